@@ -1,0 +1,6 @@
+"""Scenes, rigs and rooms with known truth, for demos and tests."""
+
+import lazy_loader
+
+# The public names are in __init__.pyi. Each brings in its own dependencies on first use.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
