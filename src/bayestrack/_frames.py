@@ -35,7 +35,7 @@ def as_rgb(frame: ArrayLike, shape: tuple[int, ...] | None = None) -> Image:
         gray = image.reshape(height, width)
         return np.stack((gray, gray, gray), axis=-1)
     # Numba would compile each kernel again for a read-only array.
-    return np.require(image[..., :3], requirements="CW")
+    return np.require(image[..., :3], requirements=("C", "W"))
 
 
 def as_box(box: ArrayLike, frame_shape: tuple[int, ...]) -> Floats:

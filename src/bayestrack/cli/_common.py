@@ -1,7 +1,7 @@
 """Options and messages that the commands share."""
 
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable
 from functools import cache
 from typing import Annotated, TypeVar
 
@@ -26,7 +26,9 @@ def parse_box(text: str) -> tuple[float, float, float, float]:
     return x, y, width, height
 
 
-def progress(items: Iterable[Item], label: str, total: int | None = None) -> Iterator[Item]:
+def progress(
+    items: Iterable[Item], label: str, total: int | None = None
+) -> Generator[Item, None, None]:
     """Yield the items, with a progress bar if stderr is a terminal."""
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
