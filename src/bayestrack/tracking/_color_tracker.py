@@ -30,8 +30,9 @@ class ColorTracker(ParticleTracker):
         n_particles: int = 800,
         colors: ColorModel | None = None,
         sigma: float = 0.1,
+        contrast: float = 1.0,
         dynamics: Dynamics | None = None,
         rng: Seed = None,
     ) -> None:
-        cues = [HistogramCue(colors, sigma)]
+        cues = [HistogramCue(colors, sigma, contrast)]
         super().__init__(frame, box, cues, dynamics=dynamics, n_particles=n_particles, rng=rng)

@@ -42,11 +42,11 @@ class Dynamics:
         The probability that the target has jumped to a proposed box.
     """
 
-    position_noise: float = 0.15
-    scale_noise: float = 0.01
+    position_noise: float = 0.1
+    scale_noise: float = 0.015
     aspect_noise: float = 0.0
     persistence: float = 0.8
-    velocity_gain: float = 0.4
+    velocity_gain: float = 0.2
     importance_share: float = 0.1
     importance_spread: float = 0.15
     restart: float = 1e-4
