@@ -1,0 +1,1 @@
+"""Drivers for cameras; :func:`bayestrack.devices.open_camera` opens them."""

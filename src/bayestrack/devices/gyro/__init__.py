@@ -1,0 +1,1 @@
+"""Drivers for gyros; :func:`bayestrack.devices.open_gyro` opens them."""
