@@ -1,0 +1,76 @@
+"""What the Kalman and particle filters share in reading a series and in reporting on it."""
+
+import operator
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from bayestrack._types import Floats
+
+
+def is_pandas(value: object, *kinds: str) -> bool:
+    """Like isinstance, but pandas is not imported for those who do not use it."""
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and isinstance(value, tuple(getattr(pandas, kind) for kind in kinds))
+
+
+def index_of(y: Any) -> Any:
+    """The index of a pandas input, or None. One of times must not run backward."""
+    if not is_pandas(y, "Series", "DataFrame"):
+        return None
+    timed = is_pandas(y.index, "DatetimeIndex", "TimedeltaIndex", "PeriodIndex")
+    if timed and not y.index.is_monotonic_increasing:
+        raise ValueError(
+            "the times in y's index run backward or are missing; expected them in order, "
+            "as y.sort_index() gives"
+        )
+    return y.index
+
+
+def as_floats(value: Any, name: str) -> Floats:
+    """A new C-ordered array, with NaN for whatever marks a gap: None, a mask or pandas.NA."""
+    try:
+        if is_pandas(value, "Series", "DataFrame"):
+            gaps = value.isna().to_numpy()
+            value = np.where(gaps, np.nan, value.to_numpy()) if gaps.any() else value.to_numpy()
+        array = np.asanyarray(value)
+        if array.dtype.kind not in "biufO":
+            raise TypeError(f"its type is {array.dtype}")
+        floats = np.array(array, np.float64, order="C")
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must be an array of real numbers: {error}") from None
+    if type(array) is not np.ndarray and np.ma.is_masked(array):
+        floats[np.ma.getmaskarray(array)] = np.nan
+    return floats
+
+
+def as_count(value: Any, name: str, least: int) -> int:
+    try:
+        count = operator.index(value)
+    except TypeError:
+        raise TypeError(f"{name} is {value!r}; expected an integer") from None
+    if count < least:
+        raise ValueError(f"{name} is {count}; expected {least} or more")
+    return count
+
+
+def tail_probability(coverage: float) -> float:
+    """What lies on each side of a central interval."""
+    if not 0 < coverage < 1:
+        raise ValueError(f"coverage is {coverage}; expected a number between 0 and 1, such as 0.95")
+    return (1 - coverage) / 2
+
+
+def numbered(letter: str, count: int) -> tuple[str, ...]:
+    return tuple(f"{letter}{i}" for i in range(count))
+
+
+def mean_and_std(names: Sequence[str], mean: Floats, std: Floats) -> dict[str, Floats]:
+    """Columns of a table: the mean of each component, then each standard deviation."""
+    return {
+        f"{name}{suffix}": values[..., i].ravel()
+        for suffix, values in (("", mean), ("_std", std))
+        for i, name in enumerate(names)
+    }

@@ -1,0 +1,138 @@
+"""Calls to the compiled recursion: its buffers, their layout, and its errors."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple, NoReturn, TypeAlias
+
+import numpy as np
+
+from bayestrack._types import Bools, Floats
+from bayestrack.kalman._matrices import square_root
+from bayestrack.kalman._recursion import (
+    DIFFUSE,
+    UNKNOWN,
+    compiled,
+    record_size,
+    state_size,
+    work_size,
+)
+from bayestrack.kalman._simd import BLOCK
+
+# A kernel for one size is up to twice as fast, but must be compiled. Short jobs do not repay it.
+_LONG_JOB = 2000
+_LARGEST_FIXED = 16
+
+# Flat arrays with one entry, or one for each step. Noise comes as a lower triangular factor.
+Move: TypeAlias = tuple[Floats, Floats, Floats]  # transition, noise, offset
+Look: TypeAlias = tuple[Floats, Floats, Floats | None]  # observation, noise, offset
+
+
+class Output(NamedTuple):
+    """Views of the kernel's one buffer, each with series and time as its first axes."""
+
+    mean: Floats
+    cov: Floats
+    innovation: Floats
+    standardized_innovation: Floats
+    nis: Floats
+    log_likelihoods: Floats
+
+
+def pack_state(mean: Floats, cov: Floats, name: str, diffuse: Bools | None = None) -> Floats:
+    """A Gaussian as the kernel takes it and leaves it."""
+    if diffuse is None or not diffuse.any():
+        return np.concatenate([mean, square_root(cov, name).T.ravel(), [0.0]])
+    rows = np.diag(DIFFUSE * diffuse)
+    known = np.ix_(~diffuse, ~diffuse)
+    rows[known] = square_root(cov[known], name).T
+    return np.concatenate([mean, rows.ravel(), [diffuse.sum()]])
+
+
+def unpack_state(state: Floats, n: int) -> tuple[Floats, Floats]:
+    """The mean and the lower triangular factor."""
+    return state[:n], state[n : n + n * n].reshape(n, n).T
+
+
+def stay(n: int) -> Move:
+    return np.eye(n).ravel(), np.zeros(n * n), np.zeros(n)
+
+
+def choose_kernel(n: int, m: int, smooths: bool, long_job: bool) -> Callable[..., float]:
+    fixed = long_job and max(n, m) <= _LARGEST_FIXED
+    return compiled(smooths, n, m) if fixed else compiled(smooths, 0, 0)
+
+
+def output_size(n: int, m: int, n_rows: int) -> int:
+    return state_size(n) + n_rows * (n + n * n + 2 * m + 2)
+
+
+def new_work(n: int, m: int, n_smoothed: int = 0) -> Floats:
+    return np.empty(BLOCK + work_size(n, m) + n_smoothed * (n + 1 + record_size(n, m)))
+
+
+def run(
+    start: Floats,
+    move: Move,
+    look: Look,
+    y: Floats,
+    *,
+    lag: int = 0,
+    moves_first: bool = False,
+    any_size: bool = False,
+) -> tuple[Floats, Output]:
+    """Filter, or smooth with a lag, a batch `y` of shape (B, T, m) whose sizes are checked.
+
+    Returns the last filtered state too. Unknown components still have huge finite variances.
+    """
+    n_series, n_steps, m = y.shape
+    n = math.isqrt(len(start) - 1)
+    n_rows = n_series * n_steps
+    lag = min(lag, n_steps - 1)
+    observation, sensor, offset = look
+    centred = y if offset is None else y - offset.reshape(-1, m)
+    out = np.empty(output_size(n, m, n_rows))
+    total = choose_kernel(n, m, lag > 0, n_rows >= _LONG_JOB and not any_size)(
+        n, m, n_series, n_steps, moves_first, lag, *move, observation, sensor,
+        centred.ravel(), start, out, new_work(n, m, n_steps if lag else 0),
+    )  # fmt: skip
+    if math.isnan(total):
+        refuse(y[0] if n_series == 1 else y)
+    return out[: state_size(n)], split(out, n, m, (n_series, n_steps))
+
+
+def split(out: Floats, n: int, m: int, shape: tuple[int, ...]) -> Output:
+    means = state_size(n)
+    covs = means + math.prod(shape) * n
+    end = covs + math.prod(shape) * n * n
+    checks = out[end:].reshape(*shape, 2 * m + 2)
+    return Output(
+        out[means:covs].reshape(*shape, n),
+        out[covs:end].reshape(*shape, n, n),
+        checks[..., :m],
+        checks[..., m : 2 * m],
+        checks[..., -2],
+        checks[..., -1],
+    )
+
+
+def refuse(y: Floats) -> NoReturn:
+    """Say why the kernel gave NaN."""
+    if np.isinf(y).any():
+        where = ", ".join(map(str, np.argwhere(np.isinf(y))[0]))
+        raise ValueError(f"y[{where}] is infinite; expected a finite number, or NaN for a gap")
+    raise ValueError(
+        "the state overflowed: transition makes it grow faster than the observations can hold it"
+    )
+
+
+def mark_unknown(cov: Floats) -> Floats:
+    """Turn, in place, what diffuse sources add to covariances into infinity."""
+    unknown = np.diagonal(cov, axis1=-2, axis2=-1) > UNKNOWN**2
+    if unknown.any():
+        steps = unknown.any(axis=-1)
+        part, lanes = cov[steps], unknown[steps]
+        std = np.sqrt(np.diagonal(part, axis1=-2, axis2=-1))
+        rows, columns = lanes[..., :, None], lanes[..., None, :]
+        linked = rows & columns & (abs(part) > 1e-10 * std[..., :, None] * std[..., None, :])
+        cov[steps] = np.where(linked, np.copysign(np.inf, part), np.where(rows | columns, 0, part))
+    return cov

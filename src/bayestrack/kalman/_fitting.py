@@ -1,0 +1,220 @@
+"""Maximum likelihood by direct search."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bayestrack._series import as_floats
+from bayestrack._types import Floats
+from bayestrack.kalman._inputs import Inputs
+from bayestrack.kalman._matrices import as_shaped
+from bayestrack.kalman._model import Model, check_model
+from bayestrack.kalman._whole_series import estimate
+
+M = TypeVar("M", bound=Model)
+
+NOISE = ("transition_cov", "observation_cov")
+_DECADE = math.log(10)
+_WIDEST = 40 * _DECADE  # how far a variance may move from its first guess
+
+
+@dataclass(frozen=True, eq=False)
+class Fit(Generic[M]):
+    """A fitted model.
+
+    Attributes
+    ----------
+    model
+        Of the same kind as the one given.
+    log_likelihood : float
+        Of the data under it, summed over a batch.
+    converged : bool
+    history : ndarray
+        The log-likelihood at the start and after each iteration.
+    parameters : ndarray or None
+        From `fit_parameters`, the best ones.
+    """
+
+    model: M
+    log_likelihood: float
+    converged: bool
+    history: Floats
+    parameters: Floats | None = None
+
+
+def fit(
+    model: M,
+    y: ArrayLike,
+    *,
+    estimate: str | Sequence[str] = NOISE,
+    dt: Any = None,
+    times: Any = None,
+    controls: ArrayLike | None = None,
+) -> Fit[M]:
+    """Find the noise levels that make `y` most likely.
+
+    Each variance on the diagonal gets a factor of its own. Zeros, correlations and any
+    variation with time stay as they are. The model's values are the first guess, which may be
+    off by many powers of ten.
+
+    Parameters
+    ----------
+    model, y, dt, times, controls
+        As in `filter`. The series of a batch share one fit.
+    estimate : str or sequence of str
+        "transition_cov", "observation_cov" or both.
+
+    Examples
+    --------
+    >>> from bayestrack import kalman
+    >>> y = kalman.simulate(kalman.random_walk(4.0, 9.0), 1500, dt=1, rng=0).observations
+    >>> kalman.fit(kalman.random_walk(1.0, 1.0), y, dt=1).model.observation_cov.round()
+    array([[9.]])
+    """
+    check_model(model)
+    inputs = model._read(y, dt, times, controls)
+    covs: dict[str, Floats] = {name: getattr(model, name) for name in chosen(estimate, NOISE)}
+    free = {
+        name: np.diagonal(cov.reshape(-1, *cov.shape[-2:]), axis1=1, axis2=2).any(axis=0)
+        for name, cov in covs.items()
+    }
+    count = sum(int(mask.sum()) for mask in free.values())
+    if not count:
+        raise ValueError(f"{' and '.join(covs)} hold only zeros; expected a positive first guess")
+
+    def build(log_factors: Floats) -> M:
+        scaled: dict[str, Any] = {}
+        for name, mask in free.items():
+            scale = np.ones(len(mask))
+            scale[mask] = np.exp(log_factors[: mask.sum()] / 2)
+            log_factors = log_factors[mask.sum() :]
+            scaled[name] = covs[name] * np.outer(scale, scale)
+        return replace(model, **scaled)
+
+    search = _Search(build, inputs, np.zeros(count))
+    # In its logarithm, a variance that is far too small has no slope to follow. Strides of whole
+    # decades find the right region, and are tried again on whatever the search ends with.
+    search.stride()
+    for _ in range(5):
+        converged = search.descend([(-_WIDEST, _WIDEST)] * count)
+        if not search.stride():
+            break
+    return replace(search.result(converged), parameters=None)
+
+
+def fit_parameters(
+    build: Callable[[Floats], M],
+    y: ArrayLike,
+    start: ArrayLike,
+    *,
+    bounds: Sequence[tuple[float | None, float | None]] | None = None,
+    dt: Any = None,
+    times: Any = None,
+    controls: ArrayLike | None = None,
+) -> Fit[M]:
+    """Find the parameters for which ``build(parameters)`` makes `y` most likely.
+
+    Parameters
+    ----------
+    build : callable
+        From an array of parameters to a model. Where it raises ValueError, the search turns back.
+    start : array_like, shape (p,)
+        The search is local, and works best when parameters are of about the same size: give it
+        the logarithm of a variance.
+    bounds : sequence of (low, high), optional
+        None leaves an end open.
+    y, dt, times, controls
+        As in `filter`.
+    """
+    first = np.atleast_1d(as_floats(start, "start"))
+    first = as_shaped(first, "start", (first.size,))
+    if bounds is not None and len(bounds) != len(first):
+        raise ValueError(f"bounds has {len(bounds)} pairs; expected {len(first)}, as start has")
+    model = build(first.copy())
+    check_model(model)
+    search = _Search(build, model._read(y, dt, times, controls), first)
+    return search.result(search.descend(bounds))
+
+
+def chosen(names: str | Sequence[str], allowed: Sequence[str]) -> list[str]:
+    wanted = [names] if isinstance(names, str) else list(names)
+    if not wanted or not set(wanted) <= set(allowed):
+        raise ValueError(f"estimate is {names!r}; expected some of {allowed}")
+    return [name for name in allowed if name in wanted]
+
+
+def check_fittable(inputs: Inputs, log_likelihood: float) -> None:
+    if np.isnan(inputs.y).all():
+        raise ValueError("y holds only NaN; expected some observations to fit")
+    if not math.isfinite(log_likelihood):
+        raise ValueError("the first guess rules y out; expected a model with more noise")
+
+
+class _Search(Generic[M]):
+    """The best parameters so far, and two ways to improve them."""
+
+    def __init__(self, build: Callable[[Floats], M], inputs: Inputs, start: Floats) -> None:
+        self.build, self.inputs, self.best = build, inputs, start
+        self.history = [self._log_likelihood(start)]
+        check_fittable(inputs, self.history[0])
+
+    def _log_likelihood(self, parameters: Floats) -> float:
+        return float(np.sum(estimate(self.build(parameters.copy()), self.inputs, 0).log_likelihood))
+
+    def _score(self, parameters: Floats) -> float:
+        try:
+            return self._log_likelihood(parameters)
+        except ValueError:
+            return -math.inf
+
+    def _offer(self, parameters: Floats, score: float, margin: float = 0.0) -> bool:
+        better = score > self.history[-1] + margin
+        if better:
+            self.best = parameters.copy()
+            self.history.append(score)
+        return better
+
+    def stride(self) -> bool:
+        """Try whole decades on all parameters together, then on each. Returns whether it helped."""
+        improved = False
+        for direction in [np.ones(len(self.best)), *np.eye(len(self.best))]:
+            origin = self.best
+            for decades in (-16, -8, -4, -2, -1, 1, 2, 3, 4, 6, 8, 10, 12, 14, 16, 20):
+                trial = np.clip(origin + decades * _DECADE * direction, -_WIDEST, _WIDEST)
+                improved |= self._offer(trial, self._score(trial), 1e-5)
+        return improved
+
+    def descend(self, bounds: Any) -> bool:
+        """Quasi-Newton steps. Returns whether they came to rest."""
+        from scipy.optimize import OptimizeResult, minimize
+
+        n_seen = int(np.isfinite(self.inputs.y).sum())
+        # The line search needs a finite value to turn back from.
+        wall = (abs(self.history[-1]) - self.history[-1]) / n_seen + 1
+
+        def cost(parameters: Floats) -> float:
+            score = self._score(parameters)
+            return -score / n_seen if math.isfinite(score) else wall
+
+        def keep(intermediate_result: OptimizeResult) -> None:
+            self._offer(intermediate_result.x, -intermediate_result.fun * n_seen)
+
+        found = minimize(
+            cost,
+            self.best,
+            method="L-BFGS-B",
+            jac="3-point",
+            bounds=bounds,
+            callback=keep,
+            options={"ftol": 1e-13, "gtol": 1e-8, "maxiter": 500, "maxfun": 10**6},
+        )
+        # The line search also stops when rounding is all that is left.
+        return bool(found.success or abs(found.jac).max() < 1e-5)
+
+    def result(self, converged: bool) -> Fit[M]:
+        model = self.build(self.best.copy())
+        return Fit(model, self.history[-1], converged, np.array(self.history), self.best)

@@ -1,0 +1,387 @@
+"""Extended and unscented models.
+
+Each replaces the user's functions, step by step, with the linear model that fits them around
+the present belief. The one linear recursion then filters and smooths that.
+"""
+
+import inspect
+import math
+from abc import abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bayestrack._types import Floats
+from bayestrack.kalman._engine import (
+    Look,
+    Move,
+    choose_kernel,
+    new_work,
+    output_size,
+    refuse,
+    unpack_state,
+)
+from bayestrack.kalman._inputs import Inputs
+from bayestrack.kalman._matrices import as_shaped, matrix_size, square_root
+from bayestrack.kalman._model import Model
+
+
+class _Function:
+    """A user's function of one state, called with those of t, dt and control that it names."""
+
+    def __init__(
+        self, function: Callable[..., Any], name: str, shape: tuple[int, ...], *offered: str
+    ) -> None:
+        if not callable(function):
+            raise TypeError(f"{name} is a {type(function).__name__}; expected a function of x")
+        self.function, self.name, self.shape = function, name, shape
+        try:
+            extras = list(inspect.signature(function).parameters.values())[1:]
+        except ValueError:  # some compiled functions have no signature
+            extras = []
+        self.wanted = [extra.name for extra in extras if extra.name in offered]
+        for extra in extras:
+            required = extra.default is extra.empty and not extra.kind.name.startswith("VAR_")
+            if required and extra.name not in offered:
+                raise TypeError(
+                    f"{name} takes an argument {extra.name!r}; after the state, expected only "
+                    f"arguments named {' or '.join(offered)}"
+                )
+
+    def __call__(self, states: Floats, context: dict[str, Any]) -> Floats:
+        """The function at each row of `states`, which it is free to overwrite."""
+        extras = {name: context[name] for name in self.wanted}
+        values = np.empty((len(states), *self.shape))
+        for i, state in enumerate(states):
+            value = self.function(state, **extras)
+            shape = getattr(value, "shape", None) or np.shape(value)
+            if shape != self.shape and (value is None or (1, *shape) != self.shape):
+                raise ValueError(
+                    f"{self.name} returned shape {shape} at step {context['t']}; "
+                    f"expected {self.shape}"
+                )
+            values[i] = value
+        if not math.isfinite(values.sum()):
+            raise ValueError(
+                f"{self.name} returned NaN or an infinite value at step {context['t']}; "
+                "expected finite numbers"
+            )
+        return values
+
+
+def _wrap(differences: Floats, angles: Sequence[int]) -> Floats:
+    for i in angles:
+        turns = np.round(differences[..., i] / math.tau)
+        differences[..., i] -= math.tau * np.where(np.isfinite(turns), turns, 0.0)
+    return differences
+
+
+@dataclass(frozen=True, eq=False, init=False)
+class _Nonlinear(Model):
+    transition: Callable[..., Any]
+    observation: Callable[..., Any]
+    angles: tuple[int, ...]
+
+    _is_linear: ClassVar[bool] = False
+    _mover: ClassVar[_Function]
+    _sensor: ClassVar[_Function]
+    _noise_factor: ClassVar[Floats]
+    _sensor_factor: ClassVar[Floats]
+
+    def _set_common(
+        self,
+        transition: Callable[..., Any],
+        transition_cov: ArrayLike,
+        observation: Callable[..., Any],
+        observation_cov: ArrayLike,
+        initial_mean: ArrayLike,
+        initial_cov: ArrayLike,
+        angles: Sequence[int],
+        state_names: Sequence[str] | None,
+    ) -> None:
+        n = matrix_size(transition_cov, "transition_cov", -1)
+        m = matrix_size(observation_cov, "observation_cov", -1)
+        if np.ndim(angles) != 1 or any(type(i) is bool or i not in range(m) for i in angles):
+            raise ValueError(f"angles is {angles!r}; expected a list of indices below {m}")
+        transition_cov = as_shaped(transition_cov, "transition_cov", (n, n))
+        observation_cov = as_shaped(observation_cov, "observation_cov", (m, m))
+        self._set_start(n, initial_mean, initial_cov, False, state_names)
+        self._set(
+            transition=transition,
+            transition_cov=transition_cov,
+            observation=observation,
+            observation_cov=observation_cov,
+            angles=tuple(map(int, angles)),
+            _mover=_Function(transition, "transition", (n,), "t", "dt", "control"),
+            _sensor=_Function(observation, "observation", (m,), "t"),
+            _noise_factor=square_root(transition_cov, "transition_cov"),
+            _sensor_factor=square_root(observation_cov, "observation_cov"),
+        )
+
+    @property
+    def _takes_dt(self) -> bool:
+        return "dt" in self._mover.wanted
+
+    @property
+    def _takes_control(self) -> bool:
+        return "control" in self._mover.wanted
+
+    @abstractmethod
+    def _fit(
+        self,
+        function: _Function,
+        noise: Floats,
+        angles: Sequence[int],
+        state: Floats,
+        context: dict[str, Any],
+    ) -> tuple[Floats, Floats, Floats]:
+        """The slope, the noise factor and the mean value of a function around `state`."""
+
+    def _move(self, t: int, dt: float | None, control: Floats | None, state: Floats) -> Move:
+        context = {"t": t, "dt": dt, "control": control}
+        # As in the ready models, noise that is driven by dt is given for one unit of time.
+        noise = self._noise_factor if dt is None else self._noise_factor * math.sqrt(dt)
+        slope, noise, value = self._fit(self._mover, noise, (), state, context)
+        return slope.ravel(), noise.ravel(), value - slope.dot(state[: len(value)])
+
+    def _look(self, t: int, state: Floats) -> Look:
+        fit = self._fit(self._sensor, self._sensor_factor, self.angles, state, {"t": t})
+        slope, noise, value = fit
+        return slope.ravel(), noise.ravel(), value - slope.dot(state[: self.n_states])
+
+    def _centre(self, y: Floats, look: Look, state: Floats) -> Floats:
+        centred = super()._centre(y, look, state)
+        if not self.angles:
+            return centred
+        expected = look[0].reshape(len(y), -1).dot(state[: self.n_states])
+        unwrapped: Floats = expected + _wrap(centred - expected, self.angles)
+        return unwrapped
+
+    def _drivers(self, inputs: Inputs, series: int, t: int) -> tuple[float | None, Floats | None]:
+        dt, controls = inputs.dt, inputs.controls
+        return (
+            None if dt is None else float(dt[t - 1] if dt.ndim else dt),
+            None if controls is None else controls[series % len(controls), t - 1],
+        )
+
+    def _linearize(self, inputs: Inputs) -> Iterator[tuple[Move, Look, Floats]]:
+        n, m, n_steps = self.n_states, self.n_observed, inputs.n_steps
+        if np.isinf(inputs.y).any():
+            refuse(inputs.y if inputs.is_batch else inputs.y[0])
+        kernel, work = choose_kernel(n, m, False, False), new_work(n, m)
+        size, blank = output_size(n, m, 1), np.full(m, np.nan)
+        for series, y in enumerate(inputs.y.copy()):
+            moves = np.zeros((n_steps, n * n)), np.zeros((n_steps, n * n)), np.zeros((n_steps, n))
+            looks = np.zeros((n_steps, m * n)), np.zeros((n_steps, m * m)), np.zeros((n_steps, m))
+            move: Move = moves[0][0], moves[1][0], moves[2][0]
+            look: Look = looks[0][0], looks[1][0], None
+            state = predicted = self._start
+            for t in range(n_steps):
+                if t:
+                    move = self._move(t, *self._drivers(inputs, series, t), state)
+                    moves[0][t], moves[1][t], moves[2][t] = move
+                    predicted = np.empty(size)
+                    kernel(n, m, 1, 1, True, 0, *move, *look[:2], blank, state, predicted, work)
+                look = self._look(t, predicted)
+                looks[0][t], looks[1][t], looks[2][t] = look
+                centred, out = self._centre(y[t], look, predicted), np.empty(size)
+                if math.isnan(
+                    kernel(n, m, 1, 1, t > 0, 0, *move, *look[:2], centred, state, out, work)
+                ):
+                    refuse(centred)
+                if self.angles:
+                    y[t] = centred + look[2]
+                state = out
+            yield (
+                (moves[0][1:].ravel(), moves[1][1:].ravel(), moves[2][1:].ravel()),
+                (looks[0].ravel(), looks[1].ravel(), looks[2]),
+                y[None],
+            )
+
+    def _simulate(self, inputs: Inputs, rng: np.random.Generator) -> tuple[Floats, Floats]:
+        states = rng.standard_normal((inputs.n_steps, self.n_states)) @ self._noise_factor.T
+        readings = rng.standard_normal((inputs.n_steps, self.n_observed)) @ self._sensor_factor.T
+        states[0] = self._draw_start(1, rng)[0]
+        for t in range(inputs.n_steps):
+            if t:
+                dt, control = self._drivers(inputs, 0, t)
+                context = {"t": t, "dt": dt, "control": control}
+                states[t] *= 1.0 if dt is None else math.sqrt(dt)
+                states[t] += self._mover(states[[t - 1]], context)[0]
+            readings[t] += self._sensor(states[[t]], {"t": t})[0]
+        return states, _wrap(readings, self.angles)
+
+
+@dataclass(frozen=True, eq=False, init=False)
+class Extended(_Nonlinear):
+    r"""A nonlinear model for the extended filter and smoother, which follow its tangents.
+
+    .. math:: x_t = f(x_{t-1}) + w_t, \qquad y_t = h(x_t) + v_t
+
+    Parameters
+    ----------
+    transition : callable
+        f: a state of shape (n,) to the next. After the state it may take arguments named `t`
+        (the step that it leads to), `dt` and `control`.
+    transition_cov : array_like, shape (n, n)
+        For one step or, if f takes `dt`, for one unit of time.
+    observation : callable
+        h: a state to shape (m,). It may take `t`.
+    observation_cov : array_like, shape (m, m)
+    initial_mean : array_like, shape (n,)
+    initial_cov : array_like, shape (n, n)
+        The state at ``y[0]``.
+    transition_jacobian, observation_jacobian : callable, optional
+        Called as f and h are; they return shapes (n, n) and (m, n). Central differences stand
+        in for one that is left out.
+    angles : sequence of int
+        The components of y that are angles in radians, and so wrap around. Angles in the state
+        must not be wrapped by f.
+    state_names : sequence of str, optional
+    """
+
+    transition_jacobian: Callable[..., Any] | None
+    observation_jacobian: Callable[..., Any] | None
+
+    _jacobians: ClassVar[dict[str, _Function]]
+
+    def __init__(
+        self,
+        *,
+        transition: Callable[..., Any],
+        transition_cov: ArrayLike,
+        observation: Callable[..., Any],
+        observation_cov: ArrayLike,
+        initial_mean: ArrayLike,
+        initial_cov: ArrayLike,
+        transition_jacobian: Callable[..., Any] | None = None,
+        observation_jacobian: Callable[..., Any] | None = None,
+        angles: Sequence[int] = (),
+        state_names: Sequence[str] | None = None,
+    ) -> None:
+        self._set_common(
+            transition, transition_cov, observation, observation_cov, initial_mean, initial_cov,
+            angles, state_names,
+        )  # fmt: skip
+        pairs = (self._mover, transition_jacobian), (self._sensor, observation_jacobian)
+        self._set(
+            transition_jacobian=transition_jacobian,
+            observation_jacobian=observation_jacobian,
+            _jacobians={
+                of.name: _Function(
+                    jacobian, f"{of.name}_jacobian", (*of.shape, self.n_states), *{"t", *of.wanted}
+                )
+                for of, jacobian in pairs
+                if jacobian is not None
+            },
+        )
+
+    def _fit(
+        self,
+        function: _Function,
+        noise: Floats,
+        angles: Sequence[int],
+        state: Floats,
+        context: dict[str, Any],
+    ) -> tuple[Floats, Floats, Floats]:
+        n = self.n_states
+        mean, factor = unpack_state(state, n)
+        if jacobian := self._jacobians.get(function.name):
+            slope = jacobian(mean[None].copy(), context)[0]
+            return slope, noise, function(mean[None].copy(), context)[0]
+        # The belief's spread sets the step, so units do not matter; the mean bounds the rounding.
+        spread = np.sqrt((factor * factor).sum(axis=1))
+        size = abs(mean)
+        step = np.maximum(1e-4 * np.minimum(spread, np.maximum(size, 1.0)), 1e-8 * size)
+        step = (mean + np.where(step > 0, step, 1e-8)) - mean
+        values = function(_around(mean, np.diag(step)), context)
+        rise = _wrap(values[1 : n + 1] - values[n + 1 :], angles)
+        return rise.T / (2 * step), noise, values[0]
+
+
+def _around(mean: Floats, offsets: Floats) -> Floats:
+    return np.concatenate([mean[None], mean + offsets, mean - offsets])
+
+
+@dataclass(frozen=True, eq=False, init=False)
+class Unscented(_Nonlinear):
+    """A nonlinear model for the unscented filter and smoother, which need no derivatives.
+
+    The arguments are those of `Extended`, without the Jacobians.
+
+    Parameters
+    ----------
+    alpha, beta, kappa : float
+        Of the scaled unscented transform: the sigma points lie α √(n + κ) deviations from the
+        mean. Values that could give an indefinite covariance are refused.
+    """
+
+    alpha: float
+    beta: float
+    kappa: float
+
+    def __init__(
+        self,
+        *,
+        transition: Callable[..., Any],
+        transition_cov: ArrayLike,
+        observation: Callable[..., Any],
+        observation_cov: ArrayLike,
+        initial_mean: ArrayLike,
+        initial_cov: ArrayLike,
+        alpha: float = 1.0,
+        beta: float = 2.0,
+        kappa: float = 0.0,
+        angles: Sequence[int] = (),
+        state_names: Sequence[str] | None = None,
+    ) -> None:
+        self._set_common(
+            transition, transition_cov, observation, observation_cov, initial_mean, initial_cov,
+            angles, state_names,
+        )  # fmt: skip
+        n = self.n_states
+        finite = math.isfinite(alpha + beta + kappa)
+        if not (finite and alpha > 0 and n + kappa > 0 and beta + alpha**2 * kappa / n >= 0):
+            raise ValueError(
+                f"alpha, beta and kappa are {alpha}, {beta} and {kappa}; expected alpha > 0, "
+                "kappa > -n and beta >= -alpha**2 * kappa / n"
+            )
+        self._set(alpha=alpha, beta=beta, kappa=kappa)
+
+    def _fit(
+        self,
+        function: _Function,
+        noise: Floats,
+        angles: Sequence[int],
+        state: Floats,
+        context: dict[str, Any],
+    ) -> tuple[Floats, Floats, Floats]:
+        n = self.n_states
+        mean, factor = unpack_state(state, n)
+        reach = self.alpha * math.sqrt(n + self.kappa)
+        values = function(_around(mean, reach * factor.T), context)
+        changes = _wrap(values[1:] - values[0], angles)
+        odd = (changes[:n] - changes[n:]) / (2 * reach)
+        even = (changes[:n] + changes[n:]) / (2 * reach)
+        shift = even.sum(axis=0) / reach
+        # What the slope leaves unexplained adds to the noise. It is written as a sum of squares,
+        # although the transform's own central weight may be negative.
+        central = math.sqrt(self.beta + self.alpha**2 * self.kappa / n)
+        slope, unexplained = _regress(factor, odd, mean)
+        sources = [noise.T, even - shift * (reach / n), central * shift[None], unexplained]
+        return slope, np.linalg.qr(np.concatenate(sources), mode="r").T, values[0] + shift
+
+
+def _regress(factor: Floats, effects: Floats, mean: Floats) -> tuple[Floats, Floats]:
+    """The slope for which slope @ factor is effects.T, and the effects that it cannot give."""
+    spread = abs(factor).max(axis=1)
+    # A source too small to move the sigma points says nothing of the slope.
+    usable = factor.diagonal() > 1e-13 * (spread + abs(mean))
+    if usable.all():
+        return np.linalg.solve(factor.T, effects).T, effects[:0]
+    scale = np.where(spread > 1e-13 * abs(mean), spread, np.inf)
+    slope = np.linalg.lstsq(factor.T / scale, effects, rcond=1e-12)[0].T / scale
+    return slope, effects - (slope @ factor).T

@@ -1,0 +1,133 @@
+"""What the Kalman algorithms return."""
+
+from dataclasses import dataclass, field
+from statistics import NormalDist
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bayestrack._series import mean_and_std, numbered, tail_probability
+from bayestrack._types import Floats
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True, eq=False)
+class _Gaussians:
+    mean: Floats
+    cov: Floats
+    index: Any = field(repr=False)
+    state_names: tuple[str, ...]
+
+    @property
+    def std(self) -> Floats:
+        """The standard deviation of each component, in the shape of `mean`."""
+        return _deviations(self.cov)
+
+    def interval(self, coverage: float = 0.95) -> tuple[Floats, Floats]:
+        """The lower and upper ends of each component's central interval."""
+        reach = -NormalDist().inv_cdf(tail_probability(coverage)) * self.std
+        return self.mean - reach, self.mean + reach
+
+    def to_frame(self) -> "pd.DataFrame":
+        """A row for each step, under the index of a pandas input."""
+        return _table(self._columns(), self.mean.shape[:-1], self.index)
+
+    def _columns(self) -> dict[str, Floats]:
+        return mean_and_std(self.state_names, self.mean, self.std)
+
+
+@dataclass(frozen=True, eq=False)
+class Estimates(_Gaussians):
+    """The state at each step. A batch puts one more axis before each array.
+
+    Attributes
+    ----------
+    mean : ndarray, shape (T, n)
+    cov : ndarray, shape (T, n, n)
+        A component that a diffuse start still leaves unknown has infinite variance.
+    log_likelihood : float, or ndarray of shape (B,)
+        log p(y), with every term and every 2π.
+    log_likelihoods : ndarray, shape (T,)
+        Its terms, log p(y[t] | y[:t]).
+    innovation : ndarray, shape (T, m)
+        Each observation minus its prediction from earlier ones.
+    standardized_innovation : ndarray, shape (T, m)
+        Independent N(0, 1) values if the model is right. NaN where the observation is missing,
+        known in advance, or spent on a diffuse start.
+    nis : ndarray, shape (T,)
+        The normalised innovation squared: the sum of their squares, which is chi-squared.
+    index : pandas.Index or None
+    state_names : tuple of str
+    """
+
+    log_likelihood: float | Floats
+    log_likelihoods: Floats = field(repr=False)
+    innovation: Floats = field(repr=False)
+    standardized_innovation: Floats = field(repr=False)
+    nis: Floats = field(repr=False)
+
+    def _columns(self) -> dict[str, Floats]:
+        return super()._columns() | {"nis": self.nis.ravel()}
+
+
+@dataclass(frozen=True, eq=False)
+class Forecast(_Gaussians):
+    """The state and the observation at each future step.
+
+    Attributes
+    ----------
+    mean : ndarray, shape (steps, n)
+    cov : ndarray, shape (steps, n, n)
+    observation_mean : ndarray, shape (steps, m)
+    observation_cov : ndarray, shape (steps, m, m)
+        It includes the sensor's noise.
+    index : pandas.Index, ndarray or None
+        The future times if they are known, or else the numbers of the steps.
+    state_names : tuple of str
+    """
+
+    observation_mean: Floats
+    observation_cov: Floats
+
+    def _columns(self) -> dict[str, Floats]:
+        names = numbered("y", self.observation_mean.shape[-1])
+        std = _deviations(self.observation_cov)
+        return super()._columns() | mean_and_std(names, self.observation_mean, std)
+
+
+@dataclass(frozen=True, eq=False)
+class Simulation:
+    """One draw from a model.
+
+    Attributes
+    ----------
+    states : ndarray, shape (T, n)
+    observations : ndarray, shape (T, m)
+    state_names : tuple of str
+    """
+
+    states: Floats
+    observations: Floats
+    state_names: tuple[str, ...]
+
+    def to_frame(self) -> "pd.DataFrame":
+        """A row for each step."""
+        names = self.state_names + numbered("y", self.observations.shape[1])
+        columns = dict(zip(names, [*self.states.T, *self.observations.T], strict=True))
+        return _table(columns, self.states.shape[:1], None)
+
+
+def _deviations(cov: Floats) -> Floats:
+    return np.sqrt(np.diagonal(cov, axis1=-2, axis2=-1))
+
+
+def _table(columns: dict[str, Floats], shape: tuple[int, ...], index: Any) -> "pd.DataFrame":
+    import pandas as pd
+
+    if index is None:
+        index = pd.RangeIndex(shape[-1], name="step")
+    if len(shape) == 2:
+        index = pd.MultiIndex.from_product([range(shape[0]), index], names=["series", "step"])
+    return pd.DataFrame(columns, index=index)
