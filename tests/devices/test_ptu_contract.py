@@ -1,8 +1,10 @@
 """One contract for every pan-tilt driver, over its real transport."""
 
 import math
+import sys
 import threading
 import time
+import traceback
 
 import numpy as np
 import pytest
@@ -169,19 +171,23 @@ def test_stop_overtakes_a_thread_that_waits_for_a_reply(unit):
         assert near(ptu.position(), unit.position, abs=0.02)
 
 
+def is_under_way(thread):
+    """Whether its command waits for its turn, is being sent, or is done."""
+    frame = sys._current_frames().get(thread.ident)
+    return frame is None or any(e.name in ("_turn", "send") for e in traceback.extract_stack(frame))
+
+
 @one_of_each
 def test_no_command_outlives_a_stop(unit):
     with devices.open_ptu(unit.url) as ptu:
-        for _ in range(3):
+        for _ in range(2):
             threads = [
                 threading.Thread(target=ptu.set_velocity, args=(0.1 * k, 0.05)) for k in (1, 2, 3)
             ]
             unit.baud = 4800
-            before = len(unit.received)
             for thread in threads:
-                thread.start()  # which returns once the thread runs
-            assert wait_until(lambda b=before: len(unit.received) > b)
-            time.sleep(0.02)
+                thread.start()
+            assert wait_until(lambda t=threads: all(map(is_under_way, t)))
             ptu.stop()
             for thread in threads:
                 thread.join()

@@ -2,22 +2,18 @@
 
 import atexit
 import contextlib
+import functools
 import os
 import signal
+import sys
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from types import FrameType
-from typing import Self
+from typing import Any, Self
 
 from bayestrack.devices.protocols import DeviceError
 
-# These end a process without running `finally` blocks. Ctrl-C needs no help.
-_FATAL = [
-    getattr(signal, name)
-    for name in ("SIGTERM", "SIGHUP", "SIGQUIT", "SIGBREAK")
-    if hasattr(signal, name)
-]
 _open: list["Device"] = []
 
 
@@ -30,6 +26,8 @@ class Device(ABC):
         self._closing = threading.Event()
         self._close_lock = threading.RLock()
         _open.append(self)
+        if self._has_motors:
+            _hook_exceptions()
         _update_handlers()
 
     def close(self) -> None:
@@ -54,8 +52,8 @@ class Device(ABC):
     @abstractmethod
     def _shut_down(self) -> None: ...
 
-    def _abort(self) -> None:  # noqa: B027
-        """Halt any motors without waiting for an answer, and take no more commands."""
+    def _abort(self, *, for_good: bool) -> None:  # noqa: B027
+        """Halt any motors without waiting for an answer; `for_good`, take no more commands."""
 
 
 @contextlib.contextmanager
@@ -72,20 +70,49 @@ def _on_fatal_signal(number: int, _: FrameType | None) -> None:
     raise SystemExit(128 + number)
 
 
-def _abort_all() -> None:
+def _on_suspend(number: int, _: FrameType | None) -> None:
+    _abort_all(for_good=False)
+    signal.raise_signal(signal.SIGSTOP)
+
+
+# These end or freeze a process without running `finally` blocks. Ctrl-C needs no help.
+_HANDLERS = {
+    getattr(signal, name): _on_suspend if name == "SIGTSTP" else _on_fatal_signal
+    for name in ("SIGTERM", "SIGHUP", "SIGQUIT", "SIGBREAK", "SIGTSTP")
+    if hasattr(signal, name)
+}
+
+
+def _abort_all(*, for_good: bool = True) -> None:
     for device in _open.copy():
-        device._abort()
+        device._abort(for_good=for_good)
+
+
+@functools.cache
+def _hook_exceptions() -> None:
+    """An uncaught exception need not end the process: a prompt or another thread may live on."""
+    in_main, in_thread = sys.excepthook, threading.excepthook
+
+    def on_exception(*details: Any) -> None:
+        _abort_all(for_good=not hasattr(sys, "ps1"))
+        in_main(*details)
+
+    def on_thread_exception(details: Any) -> None:
+        _abort_all(for_good=False)
+        in_thread(details)
+
+    sys.excepthook, threading.excepthook = on_exception, on_thread_exception
 
 
 def _update_handlers() -> None:
-    """Catch the fatal signals while motors are about, unless the program has its own handler."""
+    """Catch those signals while motors are about, unless the program has its own handler."""
     if threading.current_thread() is threading.main_thread():
         needed = any(device._has_motors for device in _open)
-        for number in _FATAL:
+        for number, ours in _HANDLERS.items():
             handler = signal.getsignal(number)
             if needed and handler == signal.SIG_DFL:
-                signal.signal(number, _on_fatal_signal)
-            elif not needed and handler is _on_fatal_signal:
+                signal.signal(number, ours)
+            elif not needed and handler is ours:
                 signal.signal(number, signal.SIG_DFL)
 
 

@@ -15,6 +15,7 @@ from bayestrack.devices.protocols import DeviceError
 # Not system 255: an autopilot takes that for its ground station, and fails safe when it leaves.
 _OWN_IDS = (245, 191)
 _USUAL_TARGET = (1, 1)
+_ACK_WAIT = 0.4
 _HEARTBEAT_WAIT = 2.5  # they come once a second
 
 
@@ -100,7 +101,7 @@ class Vehicle:
         self._acks.pop(key, None)
         for attempt in range(3):
             self.post(to, name, *parameters, attempt=attempt)
-            if self._wait(lambda: key in self._acks, 0.4):
+            if self._wait(lambda: key in self._acks, _ACK_WAIT):
                 result = self.dialect.enums["MAV_RESULT"].get(self._acks[key])
                 return str(result.name.removeprefix("MAV_RESULT_") if result else self._acks[key])
         return None
@@ -165,12 +166,18 @@ class Vehicle:
             self._heartbeats[sender] = message.autopilot != self.dialect.MAV_AUTOPILOT_INVALID
         elif kind == "COMMAND_ACK" and message.target_system in (0, self.source[0]):
             self._acks[sender[0], message.command] = message.result
+        elif kind in ("ATTITUDE", "HIGHRES_IMU") and self._is_accessory(sender):
+            return  # a gimbal may send these about itself
         now = time.monotonic()
         self._newest[sender[0], kind] = (message, now)
         # A vehicle may carry several gimbals; one that has no id of its own is its component.
         if hasattr(message, "gimbal_device_id"):
             device = message.gimbal_device_id or sender[1]
             self._newest[sender[0], f"{kind}/{device}"] = (message, now)
+
+    def _is_accessory(self, sender: tuple[int, int]) -> bool:
+        autopilots = [ids for ids, is_autopilot in self._heartbeats.items() if is_autopilot]
+        return sender not in autopilots and any(system == sender[0] for system, _ in autopilots)
 
     def _close(self) -> None:
         self._closing.set()

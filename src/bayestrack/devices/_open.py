@@ -46,7 +46,7 @@ _ALIASES = {
     "dc1394": "iidc",
 }
 _SETTING_ALIASES = {"baudrate": "baud", "baud_rate": "baud", "fps": "rate", "framerate": "rate"}
-_NOUNS = {"ptu": "pan-tilt unit", "gyro": "gyro", "camera": "camera"}
+NOUNS = {"ptu": "pan-tilt unit", "gyro": "gyro", "camera": "camera"}
 
 
 def open_ptu(url: str, **settings: object) -> PanTiltDriver:
@@ -127,13 +127,15 @@ class _Url:
 
 
 def _split(url: FilePath) -> _Url:
-    text = os.fspath(url).strip()
+    text = str(url).strip()
     # os.path.exists, unlike Path.exists, answers False for a URL too long to be a file name.
     whole_path = os.path.exists(text.removeprefix("file:"))  # noqa: PTH110
     text, _, query = (text, "", "") if whole_path else text.partition("?")
     items = [item for item in query.split("&") if item]
+    if any(text.lower() in drivers for drivers in _DRIVERS.values()) and not whole_path:
+        text += ":"
     named = re.fullmatch(r"([a-zA-Z][\w-]+)(?:\+(\w+))?:(.*)", text, re.DOTALL)
-    if named is None:
+    if named is None or (whole_path and named[1] != "file"):
         if re.fullmatch(r"\d+|/dev/(video\d+|v4l/.*)", text):
             return _Url("v4l2", text, items)
         if re.match(r"/dev/(tty|cu\.|pts/|serial/)|COM\d+$", text):
@@ -156,10 +158,8 @@ def _resolve(
     """The vendor's class, the address, and the settings for that class and for the driver."""
     parts = _split(url)
     if parts.scheme not in _DRIVERS[role]:
-        raise ValueError(
-            f"a {_NOUNS[role]}'s URL is SCHEME:ADDRESS, and its scheme is one of "
-            f"{', '.join(_DRIVERS[role])}, not {parts.scheme!r}"
-        )
+        schemes = ", ".join(_DRIVERS[role])
+        raise ValueError(f"a {NOUNS[role]}'s URL is SCHEME:ADDRESS, with one of {schemes}")
     module, name = _DRIVERS[role][parts.scheme].split(".")
     vendor = getattr(importlib.import_module(f"{__package__}.{role}.{module}"), name)
 

@@ -171,6 +171,8 @@ class Motor:
         self._motion = (self.angle, min(max(goal, self.low), self.high), speed, time.monotonic())
 
     def run(self, velocity):
+        if self.driven and not velocity:
+            self.halted_at = time.monotonic()
         self.go(math.copysign(math.inf, velocity) if velocity else self.angle, abs(velocity))
 
     @property

@@ -34,7 +34,7 @@ class _Stream(Source[Exposure]):
     def _connect(self) -> av.container.InputContainer: ...
 
     @abstractmethod
-    def _stamp(self, frame: av.VideoFrame) -> float: ...
+    def _expose(self, frame: av.VideoFrame) -> Exposure: ...
 
     def open(self) -> None:
         try:
@@ -48,6 +48,8 @@ class _Stream(Source[Exposure]):
         stream.thread_type = "SLICE"  # each frame thread would hold one frame back
         self._packets, self._codec = container.demux(stream), stream.codec_context.name
         self._arrivals = (time.monotonic(), time.monotonic())
+        # Other decoders paint on gray until one comes. An H.264 stream may do without.
+        self._has_key_frame = self._codec == "h264"
 
     def fetch(self) -> Exposure | None:
         if self._packets is None:
@@ -64,14 +66,15 @@ class _Stream(Source[Exposure]):
             frames = packet.decode()
         except av.FFmpegError:  # damaged, or from before the first key frame
             return None
-        if not frames:
+        self._has_key_frame |= any(frame.key_frame for frame in frames)
+        if not frames or not self._has_key_frame:
             return None
-        return Exposure(lambda: self._to_rgb(frames[-1]), self._stamp(frames[-1]))
+        return self._expose(frames[-1])
 
     def _to_rgb(self, frame: av.VideoFrame) -> Image:
         with self._converting:
             pixels = self._converter.reformat(frame, format="rgb24", threads=1).to_ndarray()
-        # An RGB camera's pixels are still in one of the kernel's few buffers.
+        # An RGB frame is not converted, so its pixels are still the device's or the decoder's.
         return np.array(pixels, np.uint8, copy=True if frame.format.name == "rgb24" else None)
 
     def close(self) -> None:
@@ -94,9 +97,10 @@ class Rtsp(_Stream):
         wait = min(self.timeout, 5.0)
         return av.open(self._url, options=options, timeout=(wait, wait))
 
-    def _stamp(self, frame: av.VideoFrame) -> float:
-        """FFmpeg sees that an H.264 or H.265 frame is whole only when the next one begins."""
-        return self._arrivals[0 if self._codec in ("h264", "hevc") else 1]
+    def _expose(self, frame: av.VideoFrame) -> Exposure:
+        # FFmpeg sees that an H.264 or H.265 frame is whole only when the next one begins.
+        arrived = self._arrivals[0 if self._codec in ("h264", "hevc") else 1]
+        return Exposure(lambda: self._to_rgb(frame), arrived)
 
 
 class V4l2(_Stream):
@@ -122,7 +126,9 @@ class V4l2(_Stream):
     def _connect(self) -> av.container.InputContainer:
         return av.open(self.name, format="v4l2", options={"fflags": "nobuffer", **self._options})
 
-    def _stamp(self, frame: av.VideoFrame) -> float:
-        """Most kernel drivers stamp the exposure on the monotonic clock."""
-        now = time.monotonic()
-        return frame.time if frame.pts is not None and 0 <= now - frame.time < 1 else now
+    def _expose(self, frame: av.VideoFrame) -> Exposure:
+        image = self._to_rgb(frame)  # at once: the kernel's buffer is gone if the camera is
+        arrived = self._arrivals[1]
+        # Most kernel drivers stamp the exposure on the monotonic clock.
+        stamped = frame.pts is not None and 0 <= arrived - frame.time < 1
+        return Exposure(lambda: image, frame.time if stamped else arrived)

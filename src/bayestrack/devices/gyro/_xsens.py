@@ -93,7 +93,7 @@ class Xsens(Source[GyroSample]):
             for chunk in self._link.chunks(self.timeout / 4):
                 for answer, content in self._decoder.feed(chunk):
                     self._heard.add(answer)
-                    if answer == message_id + 1:
+                    if answer == message_id + 1 or (message_id, answer) == (_MEASURE, _DATA):
                         return
                     if answer == _WAKE_UP:
                         self._link.write(encode(_WAKE_UP + 1) + encode(message_id, data))

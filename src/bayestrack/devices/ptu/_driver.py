@@ -22,9 +22,9 @@ _REPEAT_EVERY = 0.6  # longer than LastSent remembers
 class PanTiltDriver(Device):
     """An open :class:`PanTiltUnit`, as :func:`open_ptu` returns it.
 
-    The motors stop when it is closed, when the interpreter exits, when a motion command fails,
-    and on SIGTERM, SIGHUP and SIGQUIT. Those signals then raise :class:`SystemExit`, unless the
-    program has its own handler for them.
+    The motors stop when it is closed, when the interpreter exits, when a motion command fails, on
+    an uncaught exception in any thread, on Ctrl-Z, and on SIGTERM, SIGHUP and SIGQUIT, which then
+    raise :class:`SystemExit`. A signal that the program handles itself is left to it.
     """
 
     _has_motors = True
@@ -164,8 +164,9 @@ class PanTiltDriver(Device):
         with contextlib.suppress(OSError):
             self._wire.halt_now()
 
-    def _abort(self) -> None:
-        self._closing.set()
+    def _abort(self, *, for_good: bool) -> None:
+        if for_good:
+            self._closing.set()
         self._stops += 1
         self._halt_now()
 

@@ -1,5 +1,6 @@
 """FLIR and Directed Perception units: text commands over a serial line or TCP."""
 
+import itertools
 import math
 import re
 import time
@@ -15,6 +16,7 @@ from bayestrack.devices.ptu._wire import LastSent, Wire, clip
 
 _HOMING_TIME = 40.0
 _LIMIT_HIT = re.compile(rb"![PT]")  # comes unprompted, even inside a reply
+_HOMING = re.compile(rb"(Initializing|![PT])[^*]*$")
 _REPLY = re.compile(rb"([*!])((?: [ -)+-~]*)?)$")  # an echo or garbage may come before it
 _NUMBER = re.compile(r"(?<!\S)[-+]?\d+(?:\.\d*)?(?!\S)")
 
@@ -48,7 +50,7 @@ class Flir(Wire):
         self._link = open_stream(parse_address(address), baud, 4000)
         self._timeout = timeout
         self._pending = b""
-        self._saw_homing = False
+        self._is_homing = False
         self._in_step = False
         self._mode: str | None = None
         with undo_on_failure(self.close):
@@ -110,7 +112,8 @@ class Flir(Wire):
     def _greet(self) -> None:
         """Turn echo off and terse replies on, whatever state the unit is in."""
         started = time.monotonic()
-        for attempt in range(1000):
+        failures = itertools.count(1)
+        while True:
             # The first may be lost to half a command that an earlier program left behind.
             for command in (b"ED ", b"ED ", b"FT ", b"I "):
                 self._link.write(command)
@@ -122,10 +125,10 @@ class Flir(Wire):
                 if (resolution := self._await(True, self._timeout, refusals=False)) is not None:
                     self._marker, self._in_step = resolution, True
                     return
-            homing = self._saw_homing and time.monotonic() - started < _HOMING_TIME
-            if attempt >= 2 and not homing:
-                break
-        raise self._link.silence("FLIR unit")
+            if self._is_homing and time.monotonic() - started < _HOMING_TIME:
+                continue
+            if next(failures) == 3:
+                raise self._link.silence("FLIR unit")
 
     def _measure(self, letter: str, sign: int) -> _Axis:
         arcseconds, *counts = (self._ask(letter + query, query=True) for query in "RNXLU")
@@ -187,7 +190,7 @@ class Flir(Wire):
     def _replies(self, timeout: float) -> Iterator[tuple[str, str]]:
         for chunk in self._link.chunks(timeout):
             text = self._pending + chunk
-            self._saw_homing |= b"Initializing" in text or bool(_LIMIT_HIT.search(text))
+            self._is_homing = bool(_HOMING.search(text)) or (self._is_homing and b"*" not in text)
             *lines, rest = _LIMIT_HIT.sub(b"", text).replace(b"\n", b"\r").split(b"\r")
             self._pending = rest[-256:]
             for line in lines:

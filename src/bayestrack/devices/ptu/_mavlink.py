@@ -44,9 +44,11 @@ class MavlinkGimbal(Wire):
         self.stabilized = (yaw_lock, True)
         self._vehicle = Vehicle.connect(address, baud, target, source)
         self._manager = target or self._vehicle.target
-        self._closed = False
+        self._stack = contextlib.ExitStack()
+        self._stack.callback(self._vehicle.release)
         with undo_on_failure(self.close):
             self._take_control()
+            self._stack.callback(self._give_up_control)
             self.halt()
             self.limits = self._ask_limits(math.radians(max_speed_deg))
             self._vehicle.stream(_STATUS, _STATUS_RATE)
@@ -86,11 +88,11 @@ class MavlinkGimbal(Wire):
         self._send_rates(0.0, 0.0)
 
     def close(self) -> None:
-        if not self._closed:
-            self._closed = True
-            with contextlib.suppress(OSError):
-                self._vehicle.post(self._manager, _CONFIGURE, *self._control(_RELEASE, _RELEASE))
-            self._vehicle.release()
+        self._stack.close()
+
+    def _give_up_control(self) -> None:
+        with contextlib.suppress(OSError):
+            self._vehicle.post(self._manager, _CONFIGURE, *self._control(_RELEASE, _RELEASE))
 
     def _control(self, system: int, component: int) -> tuple[int, ...]:
         return system, component, _KEEP, _KEEP, 0, 0, self._gimbal
@@ -130,11 +132,10 @@ class MavlinkGimbal(Wire):
         return found[0] if found else None
 
     def _heading(self, status: Any = None) -> float:
-        self._vehicle.stream("ATTITUDE", _STATUS_RATE)
         # delta_yaw is the heading too, but a sender that leaves it out sends 0.
-        given = status is not None and math.isfinite(status.delta_yaw) and status.delta_yaw != 0
-        if given:
+        if status is not None and math.isfinite(status.delta_yaw) and status.delta_yaw != 0:
             return float(status.delta_yaw)
+        self._vehicle.stream("ATTITUDE", _STATUS_RATE)
         attitude = self._recent("ATTITUDE", self._timeout)
         if attitude is None or not math.isfinite(attitude.yaw):
             raise TimeoutError("the gimbal's yaw is from north, and the vehicle sends no heading")
