@@ -168,3 +168,10 @@ def test_the_output_is_always_within_the_limits(steps):
 def test_bad_arguments(call, words):
     with pytest.raises((ValueError, TypeError), match=words):
         call()
+
+
+def test_gains_can_change_with_the_integral_left_alone():
+    pid = PID(1.0, 1.0)
+    pid.step(1.0, 0.5)
+    pid.set_gains((3.0, 1.0, 0.0), bumpless=False)
+    assert pid.step(1.0, 0.0) == -3.5

@@ -72,8 +72,17 @@ class PID:
         self._chosen_filter = derivative_filter
         self._low, self._high = _bounds(limits)
         self.setpoint = setpoint
+        self._kp = self._ki = self._kd = self._filter = 0.0
         self.reset()
         self.gains = Gains(kp, ki, kd)
+
+    def reset(self) -> None:
+        """Forget the past, and return to automatic mode."""
+        self._integral = self._rate = self._feedforward = self._gap = 0.0
+        self._measurement = nan
+        self._output = self._clip(0.0)
+        self._manual = self._resuming = False
+        self._shortest_dt = inf  # 0 while steps need no special care
 
     def step(self, measurement: float, dt: float, feedforward: float = 0.0) -> float:
         """Take a measurement made `dt` seconds after the last, and return the output.
@@ -152,14 +161,6 @@ class PID:
             self._integral += output - unclipped
         self._output = output
 
-    def reset(self) -> None:
-        """Forget the past, and return to automatic mode."""
-        self._integral = self._rate = self._feedforward = self._gap = 0.0
-        self._measurement = nan
-        self._output = self._clip(0.0)
-        self._manual = self._resuming = False
-        self._shortest_dt = inf  # 0 while steps need no special care
-
     def set_manual(self, output: float | None = None) -> None:
         """Make `step` return `output`, by default the last one, until `set_automatic`."""
         if output is not None:
@@ -214,7 +215,13 @@ class PID:
 
     @gains.setter
     def gains(self, value: Gains | tuple[float, float, float]) -> None:
-        kp, ki, kd = value
+        self.set_gains(value)
+
+    def set_gains(
+        self, gains: Gains | tuple[float, float, float], *, bumpless: bool = True
+    ) -> None:
+        """Change `(kp, ki, kd)`. If not `bumpless`, the integral stays and the output may jump."""
+        kp, ki, kd = gains
         gains = _number("kp", kp), _number("ki", ki), _number("kd", kd)
         running = isfinite(self._measurement)
         before = self._clip(self._unclipped(self._measurement, self._feedforward)) if running else 0
@@ -223,7 +230,7 @@ class PID:
             self._filter = float(self._chosen_filter)
         else:
             self._filter = abs(self._kd / self._kp) / _MAX_DERIVATIVE_GAIN if self._kp else 0.0
-        if running and not (self._manual or self._resuming):
+        if bumpless and running and not (self._manual or self._resuming):
             self._continue_from(before)
 
     @property
