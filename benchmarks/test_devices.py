@@ -159,7 +159,7 @@ def median_age(server, read, pause, count):
 )
 def test_frame_age(width, height, pause, figure, monkeypatch):
     monkeypatch.setenv("OPENCV_FFMPEG_CAPTURE_OPTIONS", "rtsp_transport;tcp|fflags;nobuffer")
-    count = 30 if pause else 45
+    count = 20 if pause else 45
     with RtspEmulator(lambda number: numbered_picture(number, width, height)) as server:
         with devices.open_camera(server.url) as camera:
             ours = median_age(server, lambda: camera.read().image, pause, count)

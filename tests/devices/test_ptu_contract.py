@@ -1,5 +1,6 @@
 """One contract for every pan-tilt driver, over its real transport."""
 
+import contextlib
 import math
 import sys
 import threading
@@ -193,6 +194,19 @@ def test_no_command_outlives_a_stop(unit):
                 thread.join()
             assert wait_until(lambda: not unit.moving)
             unit.baud = None
+
+
+@pytest.mark.parametrize("name", ["flir-serial", "visca-serial", "pelco-serial", "mavlink-serial"])
+def test_an_unplugged_port_raises_and_closing_says_so(name, caplog, tmp_path):
+    with contextlib.ExitStack() as stack:
+        with UNITS[name]() as unit:
+            port = tmp_path / "port"  # a pty's own name may go to another program
+            port.symlink_to(unit.address)
+            ptu = stack.enter_context(devices.open_ptu(f"{unit.scheme}:{port}"))
+            port.unlink()
+        with pytest.raises(devices.DeviceError, match=r"lost|cannot open"):
+            ptu.set_velocity(0.1, 0.0)
+    assert "may be moving" in caplog.text
 
 
 @pytest.mark.parametrize("unit", ["flir-tcp", "visca-tcp", "pelco-tcp"], indirect=True)

@@ -65,7 +65,7 @@ class Link(ABC):
             return b""
         try:
             return self._receive(timeout)
-        except (OSError, ValueError) as error:  # ValueError: another thread closed it
+        except (OSError, ValueError, TypeError) as error:  # the others: a thread has closed it
             raise self._lost(error) from error
 
     def chunks(self, timeout: float) -> Iterator[bytes]:
