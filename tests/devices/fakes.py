@@ -101,8 +101,10 @@ class FakeV4l2:
     def __init__(self, monkeypatch):
         real_open = av.open
 
-        def fake_open(path, format, options):
-            self.call = (path, format, options)
+        def fake_open(path, *arguments, **keywords):
+            if keywords.get("format") != "v4l2":
+                return real_open(path, *arguments, **keywords)
+            self.call = (path, "v4l2", keywords["options"])
             graph = "color=0xDC781E:size=320x240:rate=30,format=yuyv422,realtime"
             return real_open(graph, format="lavfi")
 
