@@ -149,6 +149,21 @@ def test_a_broken_unit_ends_the_run(rig, name, broken, error):
     assert 5 < len(follower.log) < 15
 
 
+def test_a_unit_that_stops_answering_is_halted_before_its_time_out_and_stays_so(rig):
+    commands = []
+
+    def wait_in_vain():
+        rig.clock.sleep(0.7)
+        commands.append(rig.ptu.command)
+        raise TimeoutError("no reply")
+
+    with pytest.raises(TimeoutError, match="no reply"):
+        follower_of(rig).run(
+            rig.box, on_frame=at_frame(2, lambda: setattr(rig.ptu, "position", wait_in_vain))
+        )
+    assert commands == [(0, 0)] * 3
+
+
 def test_a_stop_that_fails_is_reported(rig):
     rig.ptu.stop = raiser(TimeoutError("no reply"))
     with pytest.raises(DeviceError, match="cut its power"):

@@ -51,7 +51,7 @@ class Steering:
         self._command_time, self._frame_time, self._position_due = now, now, now + _POSITION_PAUSE
         self._frame_interval, self._link_delay = 0.1, 0.0
         self._gyro_alive, self._stalled, self._ended = gyro is not None, False, False
-        self._faults = 0
+        self._faults, self._retrying, self._busy_since = 0, False, math.inf
         self._failure: BaseException | None = None
         self._last_frame: Pointing | None = None
 
@@ -64,7 +64,8 @@ class Steering:
             if self._gyro is not None:
                 sense = self._guarded(self._sense)
                 stack.enter_context(self._clock.repeat(sense, 0.001, threading.Event()))
-            drive = self._guarded(self._drive)
+            watch, drive = self._guarded(self._watch), self._guarded(self._drive)
+            stack.enter_context(self._clock.repeat(watch, _STALL / 5, threading.Event()))
             stack.enter_context(self._clock.repeat(drive, _COMMAND_PAUSE, self._news))
             stack.callback(self._end)
             yield
@@ -113,9 +114,10 @@ class Steering:
         return guarded
 
     def _end(self) -> None:
-        self._ended = True
-        with suppress(OSError):
-            self._ptu.stop()
+        if not self._ended:
+            self._ended = True
+            with suppress(OSError):
+                self._ptu.stop()
 
     def _final_stop(self) -> None:
         self._ended = True
@@ -157,17 +159,21 @@ class Steering:
             self._gyro_alive = True
             _logger.warning("The gyro is back.")
 
+    def _watch(self) -> None:
+        """While `_drive` waits for a unit that does not answer, its last command still runs."""
+        if self._clock.now() > self._busy_since + _STALL:
+            self._busy_since = math.inf
+            with suppress(OSError):
+                self._halt()
+
     def _drive(self) -> None:
+        self._busy_since = self._clock.now()
         try:
-            if self._clock.now() > self._frame_time + max(_STALL, 2.5 * self._frame_interval):
-                if not self._stalled:
-                    self._halt()
-                    self._stalled = True
-                    _logger.warning("Frames are not being tracked: the motors are stopped.")
+            if self._frames_stalled():
                 return
-            if self._stalled:
-                self._stalled = False
-                _logger.warning("Frames are being tracked again.")
+            if self._retrying:  # nothing moves again until the unit answers
+                self._update_position()
+                self._retrying = False
             self._send(self._next_command())
             if self._clock.now() >= self._position_due and not self._ended:
                 self._update_position()
@@ -176,9 +182,23 @@ class Steering:
             self._faults += 1
             if self._faults >= _UNIT_FAULTS:
                 raise
-            _logger.warning("The pan-tilt unit failed, and is tried again: %s", error)
-            with suppress(OSError):
-                self._halt()
+            if not self._retrying:
+                self._retrying = True
+                _logger.warning("The pan-tilt unit failed, and is tried again: %s", error)
+                with suppress(OSError):
+                    self._halt()
+        finally:
+            self._busy_since = math.inf
+
+    def _frames_stalled(self) -> bool:
+        stalled = self._clock.now() > self._frame_time + max(_STALL, 2.5 * self._frame_interval)
+        if stalled and not self._stalled:
+            self._halt()
+            _logger.warning("Frames are not being tracked: the motors are stopped.")
+        elif self._stalled and not stalled:
+            _logger.warning("Frames are being tracked again.")
+        self._stalled = stalled
+        return stalled
 
     def _next_command(self) -> tuple[float, float]:
         with self._lock:
