@@ -13,7 +13,9 @@ from bayestrack._types import Floats
 def is_pandas(value: object, *kinds: str) -> bool:
     """Like isinstance, but pandas is not imported for those who do not use it."""
     pandas = sys.modules.get("pandas")
-    return pandas is not None and isinstance(value, tuple(getattr(pandas, kind) for kind in kinds))
+    return pandas is not None and isinstance(
+        value, tuple(operator.attrgetter(kind)(pandas) for kind in kinds)
+    )
 
 
 def index_of(y: Any) -> Any:
@@ -31,6 +33,8 @@ def index_of(y: Any) -> Any:
 
 def as_floats(value: Any, name: str) -> Floats:
     """A new C-ordered array, with NaN for whatever marks a gap: None, a mask or pandas.NA."""
+    if type(value) is np.ndarray and value.dtype.char == "d":
+        return value.astype(np.float64, "C")
     try:
         if is_pandas(value, "Series", "DataFrame"):
             gaps = value.isna().to_numpy()

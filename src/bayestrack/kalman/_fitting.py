@@ -78,7 +78,7 @@ def fit(
     check_model(model)
     inputs = model._read(y, dt, times, controls)
     covs: dict[str, Floats] = {name: getattr(model, name) for name in chosen(estimate, NOISE)}
-    free = {
+    free: dict[str, Any] = {
         name: np.diagonal(cov.reshape(-1, *cov.shape[-2:]), axis1=1, axis2=2).any(axis=0)
         for name, cov in covs.items()
     }

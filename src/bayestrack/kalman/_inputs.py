@@ -67,7 +67,9 @@ def _differences(times: Any, name: str) -> Any:
     # Taken before any conversion to floats, which would round nanoseconds since 1970.
     if is_pandas(times, "PeriodIndex"):
         times = times.to_timestamp()
-    values = np.asarray(times.values if is_pandas(times, "Series", "Index") else times)
+    if is_pandas(times, "Series", "Index") and times.dtype.kind == "M":
+        return np.asarray(times.array[1:] - times.array[:-1])
+    values = np.asarray(times)
     try:
         return np.diff(values.astype(np.int64) if values.dtype.kind == "u" else values)
     except TypeError:

@@ -1,8 +1,11 @@
 """Checks of the matrices that users give, and square roots of their covariances."""
 
+import math
+
 import numpy as np
 from numpy.typing import ArrayLike
 
+from bayestrack._compile import kernel
 from bayestrack._series import as_floats
 from bayestrack._types import Floats
 
@@ -24,9 +27,15 @@ def as_shaped(
         raise ValueError(
             f"{name} has shape {array.shape}; expected {shape}{stacked if over_time else ''}"
         )
-    if not np.isfinite(array).all():
+    if not all_finite(array):
         raise ValueError(f"{name} holds NaN or an infinite value; expected finite numbers")
     return array
+
+
+def all_finite(array: Floats) -> bool:
+    if array.size <= 64 and math.isfinite(sum(array.ravel().tolist())):
+        return True  # for one step's matrix, in a fraction of NumPy's time
+    return bool(np.isfinite(array).all())
 
 
 def matrix_size(value: ArrayLike, name: str, axis: int) -> int:
@@ -47,27 +56,56 @@ def square_root(cov: Floats, name: str) -> Floats:
 
     Tolerances apply to correlations, so a variance of 1e-8 beside one of 1e8 is kept.
     """
+    cov = np.ascontiguousarray(cov)
+    factor = np.zeros(cov.shape)
+    if _cholesky(cov.ravel(), factor.ravel(), cov.shape[-1]):
+        return factor
+
     variances = np.diagonal(cov, axis1=-2, axis2=-1)
     _require(variances >= 0, 1, name, "has a negative variance")
     std = np.sqrt(variances)
     bound = std[..., :, None] * std[..., None, :]
-    transposed = cov.swapaxes(-1, -2)
-    _require(abs(cov - transposed) <= _ROUNDING * bound, 2, name, "is not symmetric")
-    try:
-        factor = np.linalg.cholesky(cov).astype(np.float64, copy=False)
-        if (np.diagonal(factor, axis1=-2, axis2=-1) > 1e-6 * std).all():
-            return factor
-    except np.linalg.LinAlgError:
-        pass
-
+    _require(abs(cov - cov.swapaxes(-1, -2)) <= _ROUNDING * bound, 2, name, "is not symmetric")
     _require(abs(cov) <= (1 + _ROUNDING) * bound, 2, name, "has a correlation above one")
     values, vectors = np.linalg.eigh(cov / np.where(bound > 0, bound, 1.0))
     _require(values >= -_ROUNDING, 1, name, "has a negative eigenvalue")
     values[values < 4 * cov.shape[-1] * np.finfo(float).eps] = 0.0
-    upper = np.linalg.qr((vectors * np.sqrt(values)[..., None, :]).swapaxes(-1, -2), mode="r")
-    upper[abs(upper) < 1e-14] = 0.0
-    upper *= np.where(np.diagonal(upper, axis1=-2, axis2=-1) < 0, -1.0, 1.0)[..., None]
-    return np.ascontiguousarray(upper.swapaxes(-1, -2) * std[..., None], np.float64)
+    lower = triangular((vectors * np.sqrt(values)[..., None, :]).swapaxes(-1, -2))
+    lower[abs(lower) < 1e-14] = 0.0
+    return np.ascontiguousarray(lower * std[..., None], np.float64)
+
+
+@kernel
+def _cholesky(covs: Floats, factors: Floats, n: int) -> bool:
+    """Factor a flat stack. False if a matrix is not plainly a covariance of plain rank.
+
+    LAPACK's refuses a component of variance zero, and costs more to call than a filter's step.
+    """
+    first = 0
+    while first < len(covs):
+        for i in range(n):
+            row = first + i * n
+            for j in range(i + 1):
+                other = first + j * n
+                rest = covs[row + j]
+                allowed = _ROUNDING**2 * covs[row + i] * covs[other + j]
+                if not (rest - covs[other + i]) ** 2 <= allowed:
+                    return False
+                for k in range(j):
+                    rest -= factors[row + k] * factors[other + k]
+                if j < i and factors[other + j] > 0:
+                    factors[row + j] = rest / factors[other + j]
+                elif j == i and rest > 1e-12 * covs[row + i] >= 0:
+                    factors[row + i] = math.sqrt(rest)
+                elif rest != 0 or covs[row + j] != 0:
+                    return False
+        first += n * n
+    return True
+
+
+def triangular(rows: Floats) -> Floats:
+    """Lower triangular L with L Lᵀ = rowsᵀ rows. Its columns may have either sign."""
+    return np.asarray(np.linalg.qr(rows, mode="r")).swapaxes(-1, -2)
 
 
 def _require(holds: np.ndarray, ndim: int, name: str, fault: str) -> None:

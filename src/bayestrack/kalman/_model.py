@@ -141,7 +141,7 @@ class Model(ABC):
         """Diffuse components start at their mean."""
         mean, factor = unpack_state(self._start, self.n_states)
         known = ~np.broadcast_to(getattr(self, "diffuse", False), self.n_states)
-        return mean + rng.standard_normal((count, self.n_states)) @ (factor * known).T
+        return np.asarray(mean + rng.standard_normal((count, self.n_states)) @ (factor * known).T)
 
     def _simulate(self, inputs: Inputs, rng: np.random.Generator) -> tuple[Floats, Floats]:
         """States and observations. The filter of a state that is known exactly carries it on."""

@@ -25,7 +25,7 @@ from bayestrack.kalman._engine import (
     unpack_state,
 )
 from bayestrack.kalman._inputs import Inputs
-from bayestrack.kalman._matrices import as_shaped, matrix_size, square_root
+from bayestrack.kalman._matrices import as_shaped, matrix_size, square_root, triangular
 from bayestrack.kalman._model import Model
 
 
@@ -193,7 +193,7 @@ class _Nonlinear(Model):
                 ):
                     refuse(centred)
                 if self.angles:
-                    y[t] = centred + look[2]
+                    y[t] = centred + looks[2][t]
                 state = out
             yield (
                 (moves[0][1:].ravel(), moves[1][1:].ravel(), moves[2][1:].ravel()),
@@ -372,16 +372,16 @@ class Unscented(_Nonlinear):
         central = math.sqrt(self.beta + self.alpha**2 * self.kappa / n)
         slope, unexplained = _regress(factor, odd, mean)
         sources = [noise.T, even - shift * (reach / n), central * shift[None], unexplained]
-        return slope, np.linalg.qr(np.concatenate(sources), mode="r").T, values[0] + shift
+        return slope, triangular(np.concatenate(sources)), values[0] + shift
 
 
 def _regress(factor: Floats, effects: Floats, mean: Floats) -> tuple[Floats, Floats]:
     """The slope for which slope @ factor is effects.T, and the effects that it cannot give."""
     spread = abs(factor).max(axis=1)
     # A source too small to move the sigma points says nothing of the slope.
-    usable = factor.diagonal() > 1e-13 * (spread + abs(mean))
+    usable = abs(factor.diagonal()) > 1e-13 * (spread + abs(mean))
     if usable.all():
-        return np.linalg.solve(factor.T, effects).T, effects[:0]
+        return np.asarray(np.linalg.solve(factor.T, effects).T, float), effects[:0]
     scale = np.where(spread > 1e-13 * abs(mean), spread, np.inf)
     slope = np.linalg.lstsq(factor.T / scale, effects, rcond=1e-12)[0].T / scale
     return slope, effects - (slope @ factor).T

@@ -34,9 +34,11 @@ from bayestrack.kalman._simd import (
     copy,
     divide,
     inlined,
+    keep_loops_rolled,
     load,
     multiply_add,
     outlined,
+    prefetch,
     start_of,
     store,
     zero_below,
@@ -80,28 +82,31 @@ def work_size(n: int, m: int) -> int:
 
 @inlined
 def _combine(
-    target: Pointer, rows: Pointer, width: int, count: int, weights: Pointer, stride: int, lane: int
-) -> None:
-    """target = the sum over j of weights[j * stride] * rows[j], in the blocks from `lane` on."""
-    while lane < width:
-        even = odd = zeros()  # two sums, so that one need not wait for the other
-        j = 1
-        while j < count:
-            even = multiply_add(
-                weights[(j - 1) * stride], load(at(rows, (j - 1) * width + lane)), even
-            )
-            odd = multiply_add(weights[j * stride], load(at(rows, j * width + lane)), odd)
-            j += 2
-        if j == count:
-            even = multiply_add(
-                weights[(j - 1) * stride], load(at(rows, (j - 1) * width + lane)), even
-            )
-        store(at(target, lane), add(even, odd))
+    target: Pointer, rows: Pointer, width: int, count: int, weights: Pointer, stride: int,
+    lane: int, end: int,
+) -> None:  # fmt: skip
+    """target = the sum over j of weights[j * stride] * rows[j], in the blocks of these lanes."""
+    keep_loops_rolled()
+    lane &= -BLOCK
+    while lane < end:
+        a = b = c = d = zeros()  # four sums, so that none waits for another
+        weight, row, left = weights, at(rows, lane), count
+        while left > 3:
+            a = multiply_add(weight[0], load(row), a)
+            b = multiply_add(weight[stride], load(at(row, width)), b)
+            c = multiply_add(weight[2 * stride], load(at(row, 2 * width)), c)
+            d = multiply_add(weight[3 * stride], load(at(row, 3 * width)), d)
+            weight, row, left = at(weight, 4 * stride), at(row, 4 * width), left - 4
+        while left:
+            a = multiply_add(weight[0], load(row), a)
+            weight, row, left = at(weight, stride), at(row, width), left - 1
+        store(at(target, lane), add(add(a, b), add(c, d)) if count > 3 else a)
         lane += BLOCK
 
 
 @inlined
 def _add_row(target: Pointer, weight: float, row: Pointer, width: int) -> None:
+    keep_loops_rolled()
     lane = 0
     while lane < width:
         store(at(target, lane), multiply_add(weight, load(at(row, lane)), load(at(target, lane))))
@@ -110,6 +115,7 @@ def _add_row(target: Pointer, weight: float, row: Pointer, width: int) -> None:
 
 @inlined
 def _fill(target: Pointer, value: float, count: int) -> None:
+    keep_loops_rolled()
     for i in range(count):
         target[i] = value
 
@@ -117,8 +123,9 @@ def _fill(target: Pointer, value: float, count: int) -> None:
 @inlined
 def _eliminate(target: Pointer, sources: Pointer, width: int, count: int, pivot: int) -> float:
     """Move into `target` all that is correlated with lane `pivot`. Returns its deviation."""
+    keep_loops_rolled()
     first = pivot & -BLOCK  # earlier blocks are done with
-    _combine(target, sources, width, count, at(sources, pivot), width, first)
+    _combine(target, sources, width, count, at(sources, pivot), width, first, width)
     variance = target[pivot]
     deviation = math.sqrt(variance)
     if variance < _SMALLEST_VARIANCE:
@@ -137,14 +144,16 @@ def _eliminate(target: Pointer, sources: Pointer, width: int, count: int, pivot:
 @inlined
 def _gram(cov: Pointer, rows: Pointer, width: int, n: int, lane: int, scratch: Pointer) -> None:
     """The covariance of n lanes. Both triangles take the same sums, so it is symmetric."""
+    keep_loops_rolled()
     for i in range(n):
-        _combine(scratch, rows, width, n, at(rows, lane + i), width, lane & -BLOCK)
+        _combine(scratch, rows, width, n, at(rows, lane + i), width, lane, lane + n)
         copy(at(cov, i * n), at(scratch, lane), n)
 
 
 @inlined
 def _keep(factor: Pointer, pitch: int, rows: Pointer, width: int, n: int) -> bool:
     """Copy triangular rows into `factor`. Returns whether only rounding has changed it."""
+    keep_loops_rolled()
     same = True
     i = 0
     while same and i < n:
@@ -177,6 +186,7 @@ def _set_floor(
 
     It is a share of the terms that went into the lane, taken before they could cancel.
     """
+    keep_loops_rolled()
     share = _DIFFUSE_ROUNDING if diffuse else _EXACT_ROUNDING
     for i in range(m + n):
         floor[i] = 1.0 if diffuse else 0.0
@@ -193,7 +203,7 @@ def _set_floor(
     for i in range(m):
         for k in range(n):
             floor[i] += abs(observation[i * n + k]) * floor[m + k]
-        for k in range(i):
+        for k in range(i + 1):
             floor[i] += share * abs(sensor[i * m + k])
 
 
@@ -206,6 +216,7 @@ def _clear_rounding(
     Otherwise the rounding error of a diffuse source would pass for knowledge still lacking, and
     a second noiseless look at a known quantity would divide one rounding error by another.
     """
+    keep_loops_rolled()
     for j in range(count):
         diffuse = is_diffuse[j] > 0
         floor = at(floors, width if diffuse else 0)
@@ -220,6 +231,7 @@ def _clear_rounding(
 @outlined
 def _contradicts(error: float, y: float, observation: Pointer, state: Pointer, n: int) -> bool:
     """Whether a value that was known exactly differs from `y` by more than rounding."""
+    keep_loops_rolled()
     size = abs(y)
     for k in range(n):
         size += abs(observation[k] * state[k])
@@ -252,11 +264,13 @@ def _forward(
     tape: Pointer,
 ) -> float:
     """Filter one series from `state`, which ends as the last step's. Returns the log-likelihood."""
+    keep_loops_rolled()
     width = _padded(m + 2 * n if smooths else m + n)
     n_sources = 2 * n + m
     lifted = work  # row k: the lanes that a unit of new state k gives
     moved = at(lifted, n * width)  # row k: the lanes that a unit of old state k gives
-    fresh = at(moved, n * width)  # the sources of process noise, then of sensor noise
+    blank = at(moved, n * width)  # the sources as each step starts; first those of the old state
+    fresh = at(blank, n * width)  # the sources of process noise, then of sensor noise
     sources = at(fresh, (n + m) * width)
     gains = at(sources, n_sources * width)
     new_factor = at(gains, m * width)
@@ -266,12 +280,11 @@ def _forward(
     floors = at(scratch, width)
     was_seen = at(floors, 2 * width)
     is_diffuse = at(was_seen, width)
-    own = at(is_diffuse, 2 * width)  # row j: a one in lane j of z
     _fill(work, 0.0, (7 * n + 3 * m + 8) * width)
     for k in range(n):
         lifted[k * width + m + k] = 1.0
         if smooths:
-            own[k * width + m + n + k] = 1.0
+            blank[k * width + m + n + k] = 1.0
             floors[width + m + n + k] = _DIFFUSE_ROUNDING
 
     factor = at(state, n)
@@ -308,14 +321,14 @@ def _forward(
                 copy(moved, lifted, n * width)
             elif t < 2 or varies:
                 for k in range(n):
-                    _combine(at(moved, k * width), lifted, width, n, at(transition, k), n, 0)
-                    _combine(at(fresh, k * width), lifted, width, n, at(noise, k), n, 0)
+                    _combine(at(moved, k * width), lifted, width, n, at(transition, k), n, 0, m + n)
+                    _combine(at(fresh, k * width), lifted, width, n, at(noise, k), n, 0, m + n)
+            copy(sources, blank, n_sources * width)
             for j in range(n):
                 row = at(sources, j * width)
-                _combine(row, moved, width, n, at(factor, j * n), 1, 0)
-                if smooths:
-                    _add_row(row, 1.0, at(own, j * width), width)
-            copy(at(sources, n * width), fresh, (n + m) * width)
+                _combine(row, moved, width, n, at(factor, j * n), 1, 0, m + n)
+                if smooths and m + n + j < _padded(m + n):
+                    row[m + n + j] = 1.0
 
             careful = exact or n_diffuse > 0
             left = n_diffuse
@@ -340,6 +353,9 @@ def _forward(
                         if left > 0 and deviation > UNKNOWN:
                             left -= 1
                             log_scale -= _LOG_DIFFUSE
+                            if exact:  # the gain has carried this lane's finite terms into others
+                                for k in range(i + 1, m + n):
+                                    floors[k] += abs(gains[i * width + k]) / deviation * floors[i]
                         _clear_rounding(sources, width, n_sources, floors, is_diffuse, left)
             still_diffuse = left
             for i in range(n):
@@ -364,10 +380,10 @@ def _forward(
         elif not smooths:
             copy(at(covs, t * n * n), at(covs, (t - 1) * n * n), n * n)
 
-        _combine(expected, moved, width, n, state, 1, 0)
+        _combine(expected, moved, width, n, state, 1, 0, width)
         if moves:
             if t < 2 or drift_stride + observation_stride > 0:
-                _combine(pushed, lifted, width, n, at(drifts, move * drift_stride), 1, 0)
+                _combine(pushed, lifted, width, n, at(drifts, move * drift_stride), 1, 0, m + n)
             _add_row(expected, 1.0, pushed, width)
         check = at(checks, t * (2 * m + 2))  # innovations, standardised ones, NIS, log-likelihood
         for i in range(m):
@@ -407,6 +423,7 @@ def _forward(
 
 @inlined
 def _unpack(rows: Pointer, width: int, packed: Pointer, n: int, count: int) -> None:
+    keep_loops_rolled()
     for j in range(count):
         copy(at(rows, j * width), at(packed, j * n), n)
 
@@ -417,6 +434,7 @@ def _backward(
     tape: Pointer,
 ) -> None:  # fmt: skip
     """Turn the filtered means into those given `lag` later steps, and write their covariances."""
+    keep_loops_rolled()
     width = _padded(n)
     n_sources = 3 * n + m
     carry = work
@@ -443,15 +461,18 @@ def _backward(
                 if int(note[0]) != carried or not settled:
                     carried, written = int(note[0]), -1
                     record = at(records, carried * record_size(n, m))
+                    earlier = at(records, max(carried - 2, 0) * record_size(n, m))
                     _unpack(carry, width, at(record, n * n), n, n)
                     _unpack(at(sources, n * width), width, at(record, 2 * n * n), n, 2 * n + m)
                     for j in range(n):
                         row = at(sources, j * width)
-                        _combine(row, carry, width, n, at(z_factor, j * width), 1, 0)
+                        _combine(row, carry, width, n, at(z_factor, j * width), 1, 0, n)
                     for i in range(n):
+                        for j in range(0, 4 * n + m, BLOCK):
+                            prefetch(at(earlier, i * (4 * n + m) + j))
                         _eliminate(at(new_factor, i * width), sources, width, n_sources, i)
                     settled = _keep(z_factor, width, new_factor, width, n)
-                _combine(scratch, carry, width, n, z_mean, 1, 0)
+                _combine(scratch, carry, width, n, z_mean, 1, 0, n)
                 for i in range(n):
                     z_mean[i] = scratch[i] + note[1 + i]
             if back < lag and end < n_steps - 1:
@@ -461,11 +482,11 @@ def _backward(
                 _unpack(factor, width, at(records, written * record_size(n, m)), n, n)
                 for j in range(n):
                     row = at(sources, j * width)
-                    _combine(row, factor, width, n, at(z_factor, j * width), 1, 0)
+                    _combine(row, factor, width, n, at(z_factor, j * width), 1, 0, n)
                 _gram(at(covs, t * n * n), sources, width, n, 0, scratch)
             else:
                 copy(at(covs, t * n * n), at(covs, (t + 1) * n * n), n * n)
-            _combine(scratch, factor, width, n, z_mean, 1, 0)
+            _combine(scratch, factor, width, n, z_mean, 1, 0, n)
             for i in range(n):
                 means[t * n + i] += scratch[i]
 
@@ -481,6 +502,8 @@ def compiled(smooths: bool, fixed_n: int = 0, fixed_m: int = 0) -> Callable[...,
     ) -> float:  # fmt: skip
         if fixed_n:
             n, m = fixed_n, fixed_m
+        else:
+            keep_loops_rolled()
         n_rows = n_series * n_steps
         n_drifts = n * (n_steps if moves_first else n_steps - 1)
         state = start_of(out)

@@ -23,8 +23,12 @@ BLOCK = 8
 Pointer: TypeAlias = Floats
 Block: TypeAlias = Floats
 
+_BARE = {"error_model": "numpy", "no_cfunc_wrapper": True}
 _VECTOR = ir.VectorType(ir.DoubleType(), BLOCK)
 _POINTER = types.CPointer(types.float64)
+_ARRAY_DATA_FIELD = extending.models.ArrayModel(
+    datamodel.default_manager, types.float64[::1]
+).get_field_position("data")
 
 
 class _BlockType(types.Type):  # type: ignore[misc]
@@ -45,9 +49,6 @@ def inlined(function: Function) -> Function:
 def outlined(function: Function) -> Function:
     """A part of a kernel that seldom runs, and is better kept out of its loops."""
     return cast(Function, extending.register_jitable(**_BARE)(function))
-
-
-_BARE = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def _compiles_to(signature: Any, emit: Callable[..., Any]) -> Callable[[Function], Function]:
@@ -87,11 +88,6 @@ def _call(builder: Any, name: str, *blocks: Any) -> Any:
 )
 def start_of(array: Floats) -> Pointer:
     return array
-
-
-_ARRAY_DATA_FIELD = extending.models.ArrayModel(
-    datamodel.default_manager, types.float64[::1]
-).get_field_position("data")
 
 
 @_compiles_to(_POINTER(_POINTER, types.int64), lambda b, pointer, by: b.gep(pointer, [by]))
@@ -162,3 +158,24 @@ def multiply_add(factor: float, x: Block, y: Block) -> Block:
 )
 def zero_below(x: Block, floor: Block) -> Block:
     return np.where(np.abs(x) < floor, 0.0, x)
+
+
+@_compiles_to(types.none(), lambda b: b.function.attributes.add("optsize"))
+def keep_loops_rolled() -> None:
+    """Tell LLVM not to unroll or vectorise the calling function's loops of unknown length.
+
+    They are too short to gain from it, and it would double the time to compile. A caller that
+    inlines the function and knows the lengths still unrolls them.
+    """
+
+
+def _emit_prefetch(builder: Any, pointer: Any) -> None:
+    flag = ir.IntType(32)
+    kind = ir.FunctionType(ir.VoidType(), [pointer.type, flag, flag, flag])
+    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    builder.call(function, [pointer, flag(0), flag(2), flag(1)])  # to read; kept near; data
+
+
+@_compiles_to(types.none(_POINTER), _emit_prefetch)
+def prefetch(pointer: Pointer) -> None:
+    """Start to bring a block into the cache."""

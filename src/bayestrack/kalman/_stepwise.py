@@ -163,6 +163,11 @@ class KalmanFilter:
     ) -> Step:
         """`predict`, then `update`. The very first call only updates, and needs no `dt`."""
         if not self._started:
+            self.model._check_drivers(
+                dt is not None or self._drivers[0], control is not None or self._drivers[1]
+            )
+            if control is not None:
+                self._read_control(control)
             return self.update(y)
         # A waiting prediction is the only thing that `predict` can add to the window.
         window = self._window if self._pending is None else self._window.copy()
@@ -210,7 +215,7 @@ class KalmanFilter:
             self._last_dt = dt, move
         if transition is not None or transition_cov is not None:
             move = self._override("transition", move, self._n, transition, transition_cov)
-        if self._pending is not None and self.lag:
+        if self.lag and (self._pending is not None or not self._started):
             self._remember(self._blind_look(), np.full(self._m, np.nan))
         self._state, self._pending = state, move
         self.t += 1
@@ -362,11 +367,7 @@ class KalmanFilter:
             self._window.popleft()
 
     def _read_control(self, control: ArrayLike) -> Floats:
-        k = self.model._control_size or np.size(control)
-        is_plain = type(control) is np.ndarray and control.dtype is _FLOAT and control.shape == (k,)
-        if is_plain and isinstance(control, np.ndarray) and math.isfinite(sum(control.tolist())):
-            return control
-        return as_shaped(control, "control", (k,))
+        return as_shaped(control, "control", (self.model._control_size or np.size(control),))
 
     def _read_observation(self, y: ArrayLike | None, m: int) -> Floats:
         values = np.full(m, np.nan) if y is None else as_floats(y, "y")

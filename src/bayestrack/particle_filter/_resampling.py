@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from bayestrack._compile import fast_kernel, kernel
 from bayestrack._types import Floats, Ints, Seed
-from bayestrack.particle_filter._weights import per_particle
+from bayestrack.particle_filter._weights import check_weights, per_particle
 
 METHODS = ("systematic", "stratified", "residual", "multinomial")
 
@@ -42,11 +42,7 @@ def resample(
         raise ValueError(f"n is {n}; expected zero or more")
     total = _total(weights)
     if not 1e-290 < total < math.inf:
-        if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
-            raise ValueError(
-                "weights must be finite, not negative and not all zero; "
-                "normalize() turns log-weights into weights"
-            )
+        check_weights(weights)
         return resample(weights / weights.max(), method, n=n, rng=rng)
     return draw(weights, total, method, n, np.random.default_rng(rng))
 

@@ -104,6 +104,14 @@ def per_particle(values: ArrayLike, name: str) -> Floats:
     return array
 
 
+def check_weights(weights: Floats) -> None:
+    if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
+        raise ValueError(
+            "weights must be finite, not negative and not all zero; "
+            "normalize() turns log-weights into weights"
+        )
+
+
 def weigh(
     held: Floats | None, gained: Floats, step: int | None
 ) -> tuple[Floats, Floats, float, float]:
@@ -117,7 +125,10 @@ def weigh(
                 f"every particle has weight zero{where}: none can explain the observation. "
                 "Use more particles, more process noise or a likelihood with wider tails"
             )
-        raise ValueError(f"a log-weight is {peak}{where}; expected a finite number or -inf")
+        raise ValueError(
+            f"a log-weight or log-likelihood is {peak}{where}; expected a finite number, "
+            "or -inf to rule a particle out"
+        )
     weights = log_weights - peak
     np.exp(weights, weights)  # NumPy's exp is vectorised; Numba's is not
     log_total, ess = _scale_to_one(log_weights, weights, peak)

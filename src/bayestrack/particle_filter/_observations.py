@@ -1,0 +1,50 @@
+"""Observations may be any objects. Numeric ones are checked, and NaN or None marks a gap."""
+
+import math
+from collections.abc import Mapping
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from bayestrack._series import as_floats, index_of, is_pandas
+
+
+def read_series(y: Any) -> tuple[list[Any], Any]:
+    """One observation a step, with None for each gap, and the index of a pandas input."""
+    index = index_of(y)
+    if index is not None or (type(y) is not np.ndarray and np.ma.isMaskedArray(y)):
+        plain = np.asarray(y)
+        has_gaps = np.asarray(y.mask if index is None else y.isna()).any()
+        y = as_floats(y, "y") if has_gaps or plain.dtype == object else plain
+    if isinstance(y, str | Mapping) or not np.iterable(y):
+        raise TypeError(f"y is a {type(y).__name__}; expected one observation for each step")
+    if isinstance(y, np.ndarray) and y.dtype.kind == "f" and np.isfinite(y).all():
+        observations = list(y)
+    else:
+        observations = [read_one(value, t) for t, value in enumerate(y)]
+    if not observations:
+        raise ValueError("y is empty; expected at least one step")
+    return observations, index
+
+
+def read_one(y: Any, t: int) -> Any:
+    """`y`, with numbers in a sequence as an array, or None if all of it is missing."""
+    if isinstance(y, float):
+        if math.isfinite(y):
+            return y
+    elif is_pandas(y, "Series", "api.typing.NAType"):
+        y = as_floats(y, "y") if np.ndim(y) else None
+    elif isinstance(y, list | tuple) and y and all(v is None or isinstance(v, Real) for v in y):
+        y = as_floats(y, "y") if None in y else np.array(y)
+    elif type(y) is not np.ndarray and np.ma.isMaskedArray(y):
+        y = as_floats(y, "y")
+    if isinstance(y, float | np.floating | np.ndarray):
+        values = np.asarray(y)
+        if values.dtype.kind == "f" and not np.isfinite(values).all():
+            if np.isinf(values).any():
+                raise ValueError(
+                    f"y is infinite at step {t}; expected finite numbers, or NaN for a gap"
+                )
+            return None if np.isnan(values).all() else y
+    return y
