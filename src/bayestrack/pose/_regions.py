@@ -1,0 +1,215 @@
+"""The color cue: where foreground gives way to background along each normal of the contour."""
+
+from functools import cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayestrack._compile import fast_kernel
+from bayestrack._types import Floats, Floats32, Image
+from bayestrack.color_histogram import ColorModel
+from bayestrack.pose._lines import (
+    BEARING,
+    NU,
+    NV,
+    OFFSET,
+    SCALE,
+    STRENGTH,
+    VARIANCE,
+    Pixels,
+    U,
+    V,
+)
+from bayestrack.pose._viewpoint import INSIDE, OUTSIDE
+
+Bins = NDArray[np.uint16]
+
+# Histograms are indexed [side, sector, bin]. The last sector is the whole contour.
+N_SECTORS = 12
+FOREGROUND, BACKGROUND = 0, 1
+
+_MODEL = ColorModel(hue_bins=18, saturation_bins=3, luminance_bins=20, min_chroma=0.07)
+_SHADES = 5
+_N_COLORED = _MODEL.hue_bins * _MODEL.saturation_bins * _SHADES
+N_BINS = _N_COLORED + _MODEL.luminance_bins
+
+_REACH = 7  # places for the contour on each side of the projected one, in segments
+_WINDOW = 4  # segments on each side of a place that vote on it
+_SEGMENTS = 2 * (_REACH + _WINDOW)
+_CERTAINTY = 0.8  # of one segment's vote; the rest allows for pixels of the wrong color
+_PRIOR = np.exp(-0.5 * (np.arange(-_REACH, _REACH + 1) / 4.0) ** 2)
+_PRIOR_VARIANCE = float(_PRIOR @ np.arange(-_REACH, _REACH + 1) ** 2 / _PRIOR.sum())
+
+
+@cache
+def bin_table() -> Bins:
+    """The bin of each color, at five bits a channel.
+
+    These are the library's bins, with the colored ones split by brightness: at a contour, two
+    shades of one hue are often all that tells the sides apart.
+    """
+    colors = np.moveaxis(np.mgrid[4:256:8, 4:256:8, 4:256:8], 0, -1).reshape(-1, 32, 3)
+    bins = _MODEL.bins(colors.astype(np.uint8)).ravel().astype(np.int64)
+    n_colored = _N_COLORED // _SHADES
+    shades = colors.max(axis=2).ravel() * _SHADES // 256
+    split = np.where(bins < n_colored, bins * _SHADES + shades, bins + n_colored * (_SHADES - 1))
+    return split.astype(np.uint16)
+
+
+@fast_kernel
+def color_key(data: Image, at: int, channel: int) -> np.uint64:
+    red, green, blue = (
+        data[np.uint64(at)],
+        data[np.uint64(at + channel)],
+        data[np.uint64(at + 2 * channel)],
+    )
+    return np.uint64((int(red) >> 3 << 10) | (int(green) >> 3 << 5) | (int(blue) >> 3))
+
+
+@fast_kernel
+def measure_regions(
+    lines: Floats, points: Floats32, frame: Pixels, table: Bins, votes: Floats32, step: float
+) -> None:
+    """The mean and variance of the contour's place on each line, from segments `step` long."""
+    data, width, height, stride, channel = frame
+    vote = np.empty(_SEGMENTS)
+    samples = 1 if step < 1.5 else 2
+    for i in range(len(lines)):
+        if lines[i, SCALE] == 0:
+            continue
+        sector = np.uint64(lines[i, BEARING] * N_SECTORS)
+        du, dv = lines[i, NU] * step / samples, lines[i, NV] * step / samples
+        back = (_SEGMENTS * samples - 1) / 2
+        u, v = lines[i, U] + 0.5 - back * du, lines[i, V] + 0.5 - back * dv
+        for k in range(_SEGMENTS):
+            total = 0.0
+            for _ in range(samples):
+                if (u >= 0) & (u < width) & (v >= 0) & (v < height):
+                    key = color_key(data, (int(v) * width + int(u)) * stride, channel)
+                    total += votes[sector, table[key]]
+                u, v = u + du, v + dv
+            vote[k] = total * (_CERTAINTY / samples)
+        # A thin part, or a narrow gap, has fewer segments to vote with.
+        inside = int(points[i, INSIDE] * lines[i, SCALE] / step + 0.5)
+        outside = int(points[i, OUTSIDE] * lines[i, SCALE] / step + 0.5)
+        if inside < 1 or outside < 1:
+            continue
+        mass = mean = square = peak = 0.0
+        best = 0
+        for place in range(2 * _REACH + 1):
+            chance = _PRIOR[place]
+            for k in range(_WINDOW):
+                chance *= 1 + vote[place + _WINDOW - 1 - k] * (k < inside)
+                chance *= 1 - vote[place + _WINDOW + k] * (k < outside)
+            mass += chance
+            mean += chance * (place - _REACH)
+            square += chance * (place - _REACH) ** 2
+            if chance > peak:
+                peak, best = chance, place
+        mean /= mass
+        variance = square / mass - mean * mean
+        inside, outside = min(inside, _WINDOW), min(outside, _WINDOW)
+        within = beyond = 0.0
+        for k in range(_WINDOW):
+            within += vote[best + _WINDOW - 1 - k] * (k < inside)
+            beyond -= vote[best + _WINDOW + k] * (k < outside)
+        contrast = (within / inside + beyond / outside) / (2 * _CERTAINTY)
+        lines[i, OFFSET] = mean * step
+        lines[i, VARIANCE] = (variance + 0.3) * step * step
+        lines[i, STRENGTH] = max(contrast, 0.0) * max(1 - variance / _PRIOR_VARIANCE, 0.0)
+
+
+@fast_kernel
+def trust_within(contour: Floats, trust: Floats, surface: Floats) -> Floats:
+    """For each surface line, the mean trust of the contour in its sector."""
+    total, count, result = np.zeros(N_SECTORS), np.zeros(N_SECTORS), np.zeros(len(surface))
+    for i in range(len(contour)):
+        sector = int(contour[i, BEARING] * N_SECTORS)
+        total[sector] += trust[i] * (contour[i, SCALE] > 0)
+        count[sector] += contour[i, SCALE] > 0
+    for i in range(len(surface)):
+        sector = int(surface[i, BEARING] * N_SECTORS)
+        if surface[i, SCALE] > 0 and count[sector]:
+            result[i] = total[sector] / count[sector]
+    return result
+
+
+@fast_kernel
+def count_colors(
+    lines: Floats,
+    points: Floats32,
+    trust: Floats,
+    surface: Floats,
+    frame: Pixels,
+    table: Bins,
+    reach: float,
+) -> Floats32:
+    """Histograms of both sides of the contour, with the inside of each line weighed by `trust`.
+
+    The surface counts too, since a turn will bring its colors to the contour.
+    """
+    data, width, height, stride, channel = frame
+    counts = np.zeros((2, N_SECTORS + 1, N_BINS), np.float32)
+    within = trust_within(lines, trust, surface)
+    for i in range(len(surface)):
+        at = (int(surface[i, V] + 0.5) * width + int(surface[i, U] + 0.5)) * stride
+        counts[FOREGROUND, N_SECTORS, table[color_key(data, at, channel)]] += 4 * within[i] ** 2
+    for i in range(len(lines)):
+        if lines[i, SCALE] == 0:
+            continue
+        sector = int(lines[i, BEARING] * N_SECTORS)
+        for side in range(2):
+            length = min(points[i, INSIDE + side] * lines[i, SCALE] - 1, reach)
+            weight = 1.0 if side == BACKGROUND else trust[i]
+            for k in range(min(int(length), 10)):
+                along = (2 * side - 1) * (1 + k * max(length / 10, 1.0))
+                u = lines[i, U] + 0.5 + along * lines[i, NU]
+                v = lines[i, V] + 0.5 + along * lines[i, NV]
+                if (u >= 0) & (u < width) & (v >= 0) & (v < height):
+                    color = table[color_key(data, (int(v) * width + int(u)) * stride, channel)]
+                    counts[side, sector, color] += weight
+                    counts[side, N_SECTORS, color] += weight
+    return counts
+
+
+@fast_kernel
+def blend_colors(
+    histograms: Floats32, counts: Floats32, foreground_rate: float, background_rate: float
+) -> tuple[Floats32, Floats32]:
+    """Move the histograms toward new counts. Also gives each color's vote in each sector.
+
+    A vote is 1 for a color seen only on the object, and -1 for one seen only beside it.
+    """
+    blended = np.empty(histograms.shape, np.float32)
+    for side in range(2):
+        for sector in range(N_SECTORS + 1):
+            total = np.float32(1e-9)
+            for color in range(N_BINS):
+                total += counts[side, sector, color]
+            rate = (background_rate if side else foreground_rate) * min(float(total) / 30, 1.0)
+            kept, added = np.float32(1 - rate), np.float32(rate / total)
+            for color in range(N_BINS):
+                value = kept * histograms[side, sector, color] + added * counts[side, sector, color]
+                # Left to decay, a share would become a subnormal number, which is slow.
+                blended[side, sector, color] = value if value > 1e-9 else np.float32(0)
+    # The whole contour's colors, each also lent to its other shades, which a turn may bring.
+    overall = np.empty((2, N_BINS), np.float32)
+    for side in range(2):
+        for color in range(N_BINS):
+            if color < _N_COLORED:
+                first = color - color % _SHADES
+                last = first + _SHADES
+            else:
+                first, last = max(color - 1, _N_COLORED), min(color + 2, N_BINS)
+            overall[side, color] = 0.4 * blended[side, N_SECTORS, color]
+            for shade in range(first, last):
+                overall[side, color] += 0.05 * blended[side, N_SECTORS, shade]
+    votes = np.empty((N_SECTORS + 1, N_BINS), np.float32)
+    lean, unknown = np.float32(0.001), np.float32(0.002)
+    for sector in range(N_SECTORS + 1):
+        for color in range(N_BINS):
+            mine = blended[FOREGROUND, sector, color] + overall[FOREGROUND, color]
+            other = blended[BACKGROUND, sector, color] + overall[BACKGROUND, color]
+            # A color that is new is more likely to be the background's.
+            votes[sector, color] = (mine - other - lean) / (mine + other + unknown)
+    return blended, votes

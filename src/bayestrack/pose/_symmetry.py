@@ -1,0 +1,55 @@
+"""The turns that leave the outline of a surface as it was. The surface fits the unit sphere."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from bayestrack._types import Floats
+from bayestrack.pose._viewpoint import Viewpoint, look_at_origin
+
+_TOLERANCE = 0.04  # of the radius: above the roughness of a scan, below the size of a handle
+_DISTANCE = 20.0
+
+
+def second_moments(corners: Floats) -> tuple[Floats, Floats]:
+    r"""Over the surface, the means of :math:`x x^T` and of :math:`m m^T`, with m = x × n."""
+    normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
+    areas = np.linalg.norm(normals, axis=1) + 1e-300
+    # The middles of a triangle's sides integrate a quadratic exactly.
+    points = (corners + np.roll(corners, 1, axis=1)) / 2
+    points *= np.sqrt(areas / (3 * areas.sum()))[:, None, None]
+    moments = np.cross(points, (normals / areas[:, None])[:, None]).reshape(-1, 3)
+    return points.reshape(-1, 3).T @ points.reshape(-1, 3), moments.T @ moments
+
+
+def find_spin_axes(corners: Floats, seen_from: Callable[[Floats], Viewpoint]) -> Floats:
+    r"""The axes through the origin that it may spin about.
+
+    A turn about :math:`a` moves a surface point along its normal by :math:`a \cdot m`, so the axes
+    that move the surface least are tried.
+    """
+    motion, axes = np.linalg.eigh(second_moments(corners)[1])
+    kept = [axis for axis in axes.T[motion < 0.12**2] if _looks_alike(axis, seen_from)]
+    return np.eye(3) if len(kept) > 1 else np.reshape(kept, (-1, 3))
+
+
+def _looks_alike(axis: Floats, seen_from: Callable[[Floats], Viewpoint]) -> bool:
+    """Whether the contour stays put as the eye goes around the axis, high and low."""
+    first, second, _ = look_at_origin(-axis)
+    for height in (-0.5, 0.8):
+        outlines = []
+        for bearing in (0.3, 1.0, 2.1, 2.9, 4.4, 5.5):
+            outward = np.cos(bearing) * first + np.sin(bearing) * second
+            toward = np.cos(height) * outward + np.sin(height) * axis
+            right = np.cross(axis, outward)
+            contour = seen_from(_DISTANCE * toward).contour
+            outlines.append(
+                contour[:, :6].reshape(-1, 2, 3) @ np.array([right, np.cross(toward, right)]).T
+            )
+        for one, other in zip(outlines, outlines[1:] + outlines[:1], strict=True):
+            gaps = one[:, None, 0] - other[None, :, 0]
+            across = gaps[..., 0] * other[:, 1, 1] - gaps[..., 1] * other[:, 1, 0]
+            near = (np.abs(across) < _TOLERANCE) & (np.linalg.norm(gaps, axis=2) < 3 * _TOLERANCE)
+            if (~near.any(axis=1)).sum() > 2:
+                return False
+    return True

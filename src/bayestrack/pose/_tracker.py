@@ -1,0 +1,180 @@
+"""The pose tracker that users call."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bayestrack._frames import as_box
+from bayestrack._types import Floats, Seed
+from bayestrack.pose._camera import Camera, as_numbers
+from bayestrack.pose._edge_follower import EdgeFollower
+from bayestrack.pose._fit import Fitter
+from bayestrack.pose._follower import Belief, Follower
+from bayestrack.pose._lines import as_pixels
+from bayestrack.pose._mesh import Mesh
+from bayestrack.pose._rigid import as_pose, cross_matrix
+from bayestrack.pose._start import MIN_RADIUS, check_start, pose_in_box, pose_in_cloud
+
+_METHODS: dict[str, type[Follower | EdgeFollower]] = {"combined": Follower, "edges": EdgeFollower}
+
+
+@dataclass(frozen=True)
+class PoseEstimate:
+    """Where the object is in one frame.
+
+    Attributes
+    ----------
+    pose : (4, 4) array
+        Camera from object, in the mesh's units. While the object is lost, the last that was seen.
+    covariance : (6, 6) array
+        Of the translation, then of a small rotation vector that multiplies the rotation from the
+        left: both in the camera's axes. A turn about an axis of symmetry has the variance of a
+        uniform angle.
+    confidence : float
+        From 0 to 1: how much of its usual outline and texture the object shows. Not a probability.
+    visible : bool
+        False when the object is lost; the confidence is then below 0.5.
+    """
+
+    pose: Floats
+    covariance: Floats
+    confidence: float
+    visible: bool
+
+
+class PoseTracker:
+    """Track the 3D pose of a known rigid object through the frames of one camera.
+
+    Parameters
+    ----------
+    first_frame : array
+        RGB, RGBA or gray, as uint8.
+    pose : (4, 4) array, optional
+        Camera from object in the first frame. Give one of `pose`, `box` and `positions`.
+    box : (x, y, width, height), optional
+        A rough box around the object, in which its pose is searched for.
+    positions : (n, 3) array, optional
+        Places in the camera's axes, near which the mesh's centre is searched for.
+    vertices, faces : arrays
+        The object's triangles; or give a `Mesh` as `mesh`.
+    camera_matrix, distortion : arrays
+        As for `Camera`; or give one as `camera`.
+    method : {"combined", "edges"}
+        Color, edges and texture together; or the edge-only MH3DOT of Nitti et al.
+    rng : seed or Generator, optional
+        Chooses the hypotheses that are tried while the object is lost.
+
+    Attributes
+    ----------
+    estimate : PoseEstimate
+        The latest; at first, that of the first frame.
+    mesh : Mesh
+    camera : Camera
+    """
+
+    def __init__(
+        self,
+        first_frame: ArrayLike,
+        pose: ArrayLike | None = None,
+        *,
+        box: ArrayLike | None = None,
+        positions: ArrayLike | None = None,
+        vertices: ArrayLike | None = None,
+        faces: ArrayLike | None = None,
+        mesh: Mesh | None = None,
+        camera_matrix: ArrayLike | None = None,
+        distortion: ArrayLike | None = None,
+        camera: Camera | None = None,
+        method: Literal["combined", "edges"] = "combined",
+        rng: Seed = None,
+    ) -> None:
+        if method not in _METHODS:
+            raise ValueError(f"the method must be 'combined' or 'edges', not {method!r}")
+        if sum(start is not None for start in (pose, box, positions)) != 1:
+            raise TypeError(
+                "say where the object starts with exactly one of pose, box and positions"
+            )
+        if mesh is None and vertices is not None and faces is not None:
+            mesh = Mesh(vertices, faces)
+        elif not isinstance(mesh, Mesh) or vertices is not None or faces is not None:
+            raise TypeError("give either vertices= and faces=, or a pose.Mesh as mesh=")
+        if camera is None and camera_matrix is not None:
+            camera = Camera(camera_matrix, distortion)
+        elif not isinstance(camera, Camera) or camera_matrix is not None or distortion is not None:
+            raise TypeError(
+                "give either camera_matrix= (and distortion=), or a pose.Camera as camera="
+            )
+        self.mesh, self.camera, self._fitter = mesh, camera, Fitter(mesh, camera)
+        frame = as_pixels(first_frame)
+        self._shape = frame[2], frame[1]
+        camera._check_frame(self._shape)
+        if pose is not None:
+            given = as_pose(pose, "the start pose")
+            start = given.copy()
+            start[:3, 3] = (given[:3, :3] @ mesh.centre + given[:3, 3]) / mesh.radius
+            check_start(self._fitter, frame, start, given[:3, 3])
+        elif positions is not None:
+            start = pose_in_cloud(self._fitter, frame, self._in_radii(positions))[1]
+        else:
+            start = pose_in_box(self._fitter, frame, start_box(box, self._shape))[1]
+        self._follower = _METHODS[method](self._fitter, frame, start, np.random.default_rng(rng))
+        self.estimate = self._report(self._follower.belief)
+
+    def update(
+        self,
+        frame: ArrayLike,
+        *,
+        positions: ArrayLike | None = None,
+        taken: Iterable[ArrayLike] = (),
+    ) -> PoseEstimate:
+        """Track into the next frame. A lost object is searched for until it is found again.
+
+        Parameters
+        ----------
+        frame : array
+        positions : (n, 3) array, optional
+            Where the mesh's centre may be, in the camera's axes. The search for a lost object
+            then keeps to these places.
+        taken : boxes, optional
+            Of other objects, which the default method's search leaves alone.
+        """
+        pixels = as_pixels(frame, self._shape)
+        cloud = None if positions is None else self._in_radii(positions)
+        boxes = [as_box(box, self._shape) for box in taken]
+        self.estimate = self._report(self._follower.step(pixels, cloud, boxes))
+        return self.estimate
+
+    @property
+    def box(self) -> Floats:
+        """The image box (x, y, width, height) of the latest estimate."""
+        return self._fitter.box(self._follower.belief.pose)
+
+    def _in_radii(self, positions: ArrayLike) -> Floats:
+        cloud = np.atleast_2d(as_numbers(positions, "positions"))
+        if cloud.shape[1:] != (3,) or not len(cloud):
+            raise ValueError(f"positions must have shape (n, 3), with n > 0, not {cloud.shape}")
+        return cloud / self.mesh.radius
+
+    def _report(self, belief: Belief) -> PoseEstimate:
+        """From radii about the centre to the mesh's own units and origin."""
+        pose, cov, radius = belief.pose.copy(), belief.cov.copy(), self.mesh.radius
+        arm = pose[:3, :3] @ self.mesh.centre
+        pose[:3, 3] = radius * pose[:3, 3] - arm
+        if len(self.mesh.spin_axes):
+            cov[3:, 3:] += np.pi**2 / 3 * self._fitter.spin(pose)
+        change = np.diag([radius, radius, radius, 1, 1, 1])
+        change[:3, 3:] = cross_matrix(arm)
+        cov = change @ cov @ change.T
+        return PoseEstimate(pose, (cov + cov.T) / 2, belief.confidence, belief.visible)
+
+
+def start_box(box: ArrayLike | None, shape: tuple[int, int]) -> Floats:
+    values = as_box(np.asarray(box), shape)
+    if values[2:].max() < 2 * MIN_RADIUS:
+        raise ValueError(
+            f"the box is too small for a pose: it needs a side of {2 * MIN_RADIUS:g} pixels"
+        )
+    return values
