@@ -1,0 +1,351 @@
+"""From rules and queries to linked goals. A clause is compiled when it is first tried."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from bayestrack.clauses._arithmetic import COMPARISONS, RANDOM, evaluate
+from bayestrack.clauses._builtins import BUILTINS, TESTS
+from bayestrack.clauses._calls import Call, Clause, Contextual, Dynamic
+from bayestrack.clauses._catalogue import distribution
+from bayestrack.clauses._checking import Checker
+from bayestrack.clauses._control import Apply, Compare, Cut, Either, FindAll, Is, Merged, Not, Value
+from bayestrack.clauses._database import Database, has_cut, reads_time
+from bayestrack.clauses._distributions import Distribution
+from bayestrack.clauses._errors import ClauseError, Limits
+from bayestrack.clauses._evidence import Aim, Meets, Observe, Only, Unfold
+from bayestrack.clauses._inversion import inversions
+from bayestrack.clauses._machine import BARRIER, Goal
+from bayestrack.clauses._nodes import Node, Time, constant_node, variable_node
+from bayestrack.clauses._population import Population
+from bayestrack.clauses._rewriting import Rewriter, Rule, literals
+from bayestrack.clauses._tabling import Remembered, Tabled
+from bayestrack.clauses._templates import Scope
+from bayestrack.clauses._variables import Lookup, Naming, Observed
+from bayestrack.clauses._weighing import Target
+
+_TARGET, _RESULT, _NAME = (variable_node(f"_#{name}") for name in ("target", "result", "name"))
+
+
+class Compiler:
+    """Holds a program's compiled clauses. It only ever adds to them, so threads can share it."""
+
+    def __init__(self, database: Database, limits: Limits) -> None:
+        self.database, self.limits = database, limits
+        self.checker = Checker(database)
+        self._clauses: dict[Rule, Clause] = {}
+        self._listers: dict[Rule, Clause] = {}
+        self._as_evidence: dict[Rule, Clause] = {}
+        self._inversions: dict[tuple[Rule, bool], list[Clause]] = {}
+
+    def check(self) -> None:
+        """Refuse unknown names and constant parameters that are wrong."""
+        self.checker.check_model()
+        for predicate in self.database.predicates.values():
+            if predicate.is_variable:
+                for rule in predicate.rules:
+                    self.clause(rule)
+
+    def clause(self, rule: Rule) -> Clause:
+        clause = self._clauses.get(rule)
+        if clause is None:
+            clause = self._clauses[rule] = self._build(
+                rule, rule.head.args, rule.goals, rule.distribution
+            )
+        return clause
+
+    def _build(
+        self, rule: Rule, head: Sequence[Node], goals: list[Node], law: Node | None
+    ) -> Clause:
+        clause = Clause(head)
+        if law is not None:
+            goals, law = _fold_constants(goals, law)
+            clause.where = law.where
+            clause.distribution = clause.scope.builder(law)
+            if all(name.startswith("_#") and name[2:].isdigit() for name in law.variables()):
+                clause.fixed = _fixed(law)
+        clause.body = Body(self.database, clause.scope, rule).chain(goals, None)
+        return clause
+
+    def lister(self, rule: Rule) -> Clause:
+        """The clause that finds the names which a rule may define, as its last argument."""
+        if rule not in self._listers:
+            clause = Clause([*rule.head.args, _NAME])
+            clause.body = Body(self.database, clause.scope, rule).naming(rule.goals)
+            self._listers[rule] = clause
+        return self._listers[rule]
+
+    def inversions(self, rule: Rule, is_last: bool) -> list[Clause]:
+        """The forms of a `val` clause that pass evidence on. Their last argument is the target."""
+        if (rule, is_last) not in self._inversions:
+            assert rule.distribution is not None
+            clauses = []
+            known, value = rule.head.variables(), rule.distribution.args[0]
+            for way in inversions(
+                self.database, known, rule.goals, value, _TARGET, _RESULT, is_last
+            ):
+                law = rule.distribution.with_args([_RESULT])
+                clause = self._build(rule, [*rule.head.args, _TARGET], way.goals, law)
+                source = self.database.variable(way.name)
+                assert source is not None
+                clause.source = (source, way.name, clause.scope.builder(way.name))
+                clauses.append(clause)
+            self._inversions[rule, is_last] = clauses
+        return self._inversions[rule, is_last]
+
+    def evidence_clause(self, rule: Rule) -> Clause:
+        if rule not in self._as_evidence:
+            self._as_evidence[rule] = self.evidence(rule.goals, rule)
+        return self._as_evidence[rule]
+
+    def evidence(self, goals: list[Node], rule: Rule | None = None) -> Clause:
+        clause = Clause(rule.head.args if rule else [])
+        goals = self._solve_equations(goals, rule.head.variables() if rule else [])
+        clause.body = Body(self.database, clause.scope, rule).evidence(goals)
+        return clause
+
+    def _solve_equations(self, goals: list[Node], known: list[str]) -> list[Node]:
+        """Aim at each equation between a number and a function of earlier values."""
+        done: list[Node] = []
+        for place, goal in enumerate(goals):
+            if goal.signature in (("=", 2), ("=:=", 2), ("is", 2), ("==", 2)):
+                number, form = sorted(goal.args, key=lambda side: side.value is None)
+                if number.value is not None and (form.is_variable or goal.name in ("=:=", "is")):
+                    target = constant_node(Target(number.value, f"that a value is {number}"))
+                    result = variable_node(f"_#result{place}")
+                    if ways := inversions(self.database, known, done, form, target, result, True):
+                        done = [*ways[0].goals, Node("$meets", [result, target], goal.where)]
+                        continue
+            done.append(goal)
+        return done
+
+    def rewrite(self, node: Node) -> list[Node]:
+        goals = Rewriter(self.database.own).goals(node)
+        self.checker.check(goals)
+        return goals
+
+    def query(self, goals: list[Node]) -> Clause:
+        clause = Clause([])
+        clause.body = Body(self.database, clause.scope, None).chain(goals, None)
+        return clause
+
+
+def _fold_constants(goals: list[Node], law: Node) -> tuple[list[Node], Node]:
+    """Put back into a distribution, as numbers, the arithmetic that has no variables."""
+    kept, numbers = [], {}
+    for goal in goals:
+        if goal.matches("$value", 2) and not goal.args[1].variables():
+            try:
+                number = evaluate(goal.args[1].term(), _nobody(), 1)
+            except ClauseError as error:
+                error.locate(goal.where)
+                raise
+            numbers[goal.args[0].name] = constant_node(number, goal.where)
+        else:
+            kept.append(goal)
+    if numbers:
+        law = law.replace(lambda part: numbers.get(part.name, part) if part.is_variable else part)
+    return kept, law
+
+
+def _nobody() -> Population:
+    return Population(1, np.random.default_rng(0))
+
+
+def _fixed(law: Node) -> Distribution | None:
+    """Check a distribution whose parameters are constants, and keep it if it suits any subset."""
+    population = _nobody()
+    try:
+        with np.errstate(all="ignore"):
+            fixed = distribution(law.term(), population, population.subset(1))
+    except ClauseError as error:
+        error.locate(law.where)
+        raise ClauseError(error.reason, error.where) from None
+    is_random = any(part.name in RANDOM for part in law.walk())
+    return None if is_random or "Proposal" in law.name else fixed
+
+
+class Body:
+    """Compiles the goals of one clause, from the last to the first."""
+
+    def __init__(self, database: Database, scope: Scope, rule: Rule | None) -> None:
+        self.database, self.scope, self.rule = database, scope, rule
+        self.in_library = rule is not None and rule.in_library
+        self.remembers = rule is not None and not rule.is_plain and rule.distribution is None
+
+    def chain(self, goals: list[Node], after: Goal | None, barrier: int = BARRIER) -> Goal | None:
+        for goal in reversed(goals):
+            after = self._control(goal, after, barrier)
+        return after
+
+    def _control(
+        self, node: Node, after: Goal | None, barrier: int, merges: bool = True
+    ) -> Goal | None:
+        if node.matches("true", 0):
+            return after
+        if node.matches(",", 2):
+            return self.chain(node.chain(), after, barrier)
+        if node.matches("!", 0):
+            return _cut(barrier, after)
+        if node.signature not in ((";", 2), ("->", 2)):
+            return _link(self._literal(node), node, after)
+        if merges and not has_cut([node]) and self.database.is_simple([node]):
+            inner = self._control(node, None, barrier, merges=False)
+            return _link(self._merged(inner, node), node, after)
+        first, otherwise = node.args if node.name == ";" else (node, Node("fail"))
+        second = self._control(otherwise, after, barrier, merges)
+        if not first.matches("->", 2):
+            either = Either(self._control(first, after, barrier, merges), second)
+        else:
+            slot = self.scope.new_slot()
+            then = _cut(slot, self._control(first.args[1], after, barrier))
+            condition = first.args[0]
+            if has_cut([condition]):
+                condition = Node("call", [condition], condition.where)
+            either = Either(self._control(condition, then, slot), second, slot)
+        either.where = node.where
+        branches = [branch.cuts for branch in (either.first, either.second) if branch]
+        either.cuts = frozenset().union(*branches) - {either.slot}
+        return either
+
+    def _merged(self, inner: Goal | None, node: Node) -> Goal:
+        reads_world = any(
+            goal.matches("~=", 2) or self.database.is_noisy(goal) for goal in literals([node])
+        )
+        return Merged(inner, self.scope.bundle(node.variables()), reads_world)
+
+    def _literal(self, node: Node) -> Goal:
+        scope = self.scope
+        if node.matches("\\+", 1):
+            inner = self._control(node.args[0], None, BARRIER)
+            is_direct = isinstance(inner, Lookup | Observed | Compare) and inner.next is None
+            return Not(inner, is_direct)
+        if node.matches("findall", 3):
+            template, goal, result = node.args
+            inner = self._control(goal, None, BARRIER)
+            return FindAll(scope.builder(template), inner, scope.builder(result))
+        plain = self._plain(node)
+        if self.remembers and self.database.is_noisy(node):
+            return self._remembered(_link(plain, node, None), node)
+        return plain
+
+    def _plain(self, node: Node) -> Goal:
+        scope, database = self.scope, self.database
+        name, args = node.name, node.args
+        if node.matches("~=", 2):
+            if database.is_observed(args[0]):
+                return Observed(scope.builder(args[0].args[0]), scope.builder(args[1]))
+            return self._lookup(args[0], args[1])
+        if predicate := database.relation(node, self.in_library):
+            if database.is_tabled(predicate):
+                return Tabled(predicate, node.time, scope.builder(node))
+            call = Call(predicate, [scope.builder(arg) for arg in args])
+            branches = len(predicate.rules) > 1 and node.variables()
+            if branches and database.is_simple_relation(predicate):
+                return self._merged(_link(call, node, None), node)
+            return call
+        if node.matches("is", 2):
+            return Is(scope.builder(args[0]), scope.computer(args[1]))
+        if node.matches("$value", 2):
+            return Value(scope.builder(args[0]), scope.computer(args[1]), scope.builder(args[1]))
+        if name in COMPARISONS and len(args) == 2:
+            return Compare(COMPARISONS[name], scope.computer(args[0]), scope.computer(args[1]))
+        if name == "$aim":
+            return self._aim(node, in_evidence=False)
+        builders = [scope.builder(arg) for arg in args]
+        if name == "call":
+            return Dynamic(builders)
+        if database.is_contextual(node):
+            own = database.predicates.get((*node.signature, False, False))
+            return Contextual(
+                name, builders[0], _link(Call(own, builders), node, None) if own else None
+            )
+        builtin = BUILTINS[node.signature] if self.in_library else database.builtin(node)
+        assert builtin is not None
+        return Apply(builtin, builders)
+
+    def _lookup(self, name: Node, value: Node) -> Lookup:
+        predicate = self.database.variable(name)
+        assert predicate is not None
+        lookup = Lookup(predicate, name.time, self.scope.builder(name), self.scope.builder(value))
+        lookup.where = name.where
+        return lookup
+
+    def _aim(self, node: Node, in_evidence: bool) -> Aim:
+        name, unknown, form, target, result = node.args
+        scope = self.scope
+        compute = None if form.is_variable else scope.computer(form)
+        lookup = self._lookup(name, unknown)
+        return Aim(lookup, compute, scope.builder(target), scope.builder(result), in_evidence)
+
+    def _remembered(self, inner: Goal, node: Node) -> Goal:
+        rule, bundle = self.rule, self.scope.bundle
+        assert rule is not None
+        head = rule.head.variables()
+        # Values that are looked up or computed follow from the rest, and name no new instance.
+        follows = set(head)
+        naming: list[str] = []
+        for goal in literals(rule.goals):
+            if goal.signature in (("~=", 2), ("is", 2), ("$value", 2)):
+                follows.update(set(goal.args[goal.name == "~="].variables()) - set(naming))
+            naming += [name for name in goal.variables() if name not in follows]
+            if goal is node:
+                break
+        time = rule.head.time or (Time.NOW if reads_time(rule) else None)
+        return Remembered(inner, bundle(head), bundle(naming), bundle(node.variables()), time)
+
+    def naming(self, goals: list[Node]) -> Goal | None:
+        """The goals, each of which runs only while the head is not ground."""
+        assert self.rule is not None
+        bound = [set(self.rule.head.variables())]
+        for goal in goals:
+            bound.append(bound[-1] | set(() if goal.matches("\\+", 1) else goal.variables()))
+        after: Goal | None = None
+        for goal, earlier in zip(goals[::-1], bound[-2::-1], strict=True):
+            if goal.signature in (("true", 1), ("!", 0)):
+                continue
+            needs = None
+            if goal.signature in (*TESTS, ("\\+", 1), ("findall", 3), ("dif", 2)):
+                needs = self.scope.bundle(name for name in goal.variables() if name in earlier)
+            inner = self._control(goal, None, BARRIER)
+            after = _link(Naming(self.scope.builder(_NAME), inner, needs), goal, after)
+        return after
+
+    def evidence(self, goals: list[Node]) -> Goal | None:
+        after: Goal | None = None
+        for node in reversed(goals):
+            after = _link(self._required(node), node, after)
+        return after
+
+    def _required(self, node: Node) -> Goal:
+        scope, database = self.scope, self.database
+        if node.name == "$aim":
+            return self._aim(node, in_evidence=True)
+        if node.name == "$meets":
+            return Meets(scope.builder(node.args[0]), node.args[1].value)
+        inner = self._control(Node("true") if node.matches("!", 0) else node, None, BARRIER)
+        if isinstance(inner, Is | Compare | Not):
+            return inner
+        only = Only(inner, scope.bundle(node.variables()))
+        only.where = node.where
+        if isinstance(inner, Lookup):
+            return Observe(inner, only)
+        predicate = database.relation(node, self.in_library)
+        if predicate is None or predicate.is_timed or database.is_closure(predicate):
+            return only
+        if self.remembers and database.is_noisy(node):
+            return only
+        return Unfold(Call(predicate, [scope.builder(arg) for arg in node.args]), only)
+
+
+def _link(goal: Goal, node: Node, after: Goal | None) -> Goal:
+    goal.next, goal.where = after, node.where
+    if after is not None:
+        goal.cuts = after.cuts
+    return goal
+
+
+def _cut(slot: int, after: Goal | None) -> Goal:
+    cut = _link(Cut(slot), Node("!"), after)
+    cut.cuts |= {slot}
+    return cut

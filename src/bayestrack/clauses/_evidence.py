@@ -1,0 +1,200 @@
+"""Goals for evidence. A value that every proof needs is imposed and weighed, not waited for."""
+
+import numpy as np
+
+from bayestrack.clauses._arithmetic import NUMERIC, holds
+from bayestrack.clauses._calls import Call, deeper
+from bayestrack.clauses._control import collector
+from bayestrack.clauses._database import has_cut, step_of
+from bayestrack.clauses._distributions import agreement, looks_continuous
+from bayestrack.clauses._errors import UnboundError
+from bayestrack.clauses._machine import (
+    MOMENT,
+    Choices,
+    Frame,
+    Goal,
+    Machine,
+    Result,
+    Return,
+    Subproof,
+)
+from bayestrack.clauses._nodes import Time
+from bayestrack.clauses._population import Case, are_disjoint
+from bayestrack.clauses._templates import Build, Compute
+from bayestrack.clauses._terms import (
+    ATOM,
+    NUMBER,
+    Term,
+    Var,
+    deref,
+    flatten,
+    is_ground,
+    resolve,
+    show,
+)
+from bayestrack.clauses._variables import Lookup, decide, like
+from bayestrack.clauses._weighing import Target
+
+
+def label_of(name: Term, time: Time | None) -> str:
+    return f"on {show(name)}{time.value if time else ''}"
+
+
+def meets(machine: Machine, drawn: Term, wanted: Term, mask: int, label: str) -> int:
+    """The worlds in which a value is the one that the evidence wants, up to rounding."""
+    wanted = like(drawn, wanted) if is_ground(wanted) else wanted
+    if not mask or not is_ground(wanted):
+        return machine.unify(wanted, drawn, mask)
+    met = agreement(drawn, wanted, mask)
+    if not met and looks_continuous(drawn, machine.population, mask):
+        machine.scales.note_unweighable(label)
+    return met
+
+
+class Only(Goal):
+    """Notes whether a goal has several solutions in one world: what follows is then not needed."""
+
+    def __init__(self, inner: Goal | None, variables: Build) -> None:
+        self.inner, self.variables = inner, variables
+
+    def run(self, machine: Machine, frame: Frame, back: Return, mask: int) -> Result:
+        if machine.ambiguous.ref is not None:
+            return self.inner, frame, self.after(frame, back), mask
+        return self._collect(machine, frame, mask)
+
+    def _collect(self, machine: Machine, frame: Frame, mask: int) -> Choices:
+        free = ("", 0, *[leaf for leaf in flatten(self.variables(frame))[1] if type(leaf) is Var])
+        solutions: list[Case] = []
+        collect = collector(machine, solutions, lambda: resolve(free))
+        yield Subproof(self.inner, frame, mask, collect, once=len(free) == 2)
+        is_only = are_disjoint(solutions)
+        for worlds, values in machine.population.merge(solutions) if is_only else solutions:
+            if not is_only:
+                machine.bind(machine.ambiguous, True)
+            yield machine.unify(free, values, worlds)
+
+
+class Unfold(Goal):
+    """A call in evidence. If only one clause matches, its body is evidence too."""
+
+    def __init__(self, call: Call, otherwise: Only) -> None:
+        self.call, self.otherwise = call, otherwise
+
+    def run(self, machine: Machine, frame: Frame, back: Return, mask: int) -> Result:
+        args = [build(frame) for build in self.call.args]
+        compiler, mark, matching = machine.compiler, len(machine.trail), []
+        for rule in self.call.predicate.everything.matching(args):
+            if compiler.clause(rule).enter(machine, args, mask, [0, 0, 0]):
+                matching.append(rule)
+            machine.undo(mark)
+            if len(matching) > 1:
+                break
+        if len(matching) != 1 or has_cut(matching[0].goals) or machine.ambiguous.ref:
+            return self.otherwise, frame, self.after(frame, back), mask
+        clause = compiler.evidence_clause(matching[0])
+        inner = [len(machine.choices), frame[MOMENT], deeper(machine, frame)]
+        return clause.body, inner, self.after(frame, back), clause.enter(machine, args, mask, inner)
+
+
+class Observe(Goal):
+    """`Name ~= Value` in evidence."""
+
+    def __init__(self, lookup: Lookup, otherwise: Only) -> None:
+        self.lookup, self.otherwise = lookup, otherwise
+
+    def run(self, machine: Machine, frame: Frame, back: Return, mask: int) -> Result:
+        name, value = self.lookup.name(frame), resolve(self.lookup.value(frame))
+        if not is_ground(name):
+            return self.otherwise, frame, self.after(frame, back), mask
+        if not {NUMBER, ATOM} & set(flatten(value)[0]):
+            return self.lookup, frame, self.after(frame, back), mask
+        return self._impose(machine, name, value, frame, mask)
+
+    def _impose(
+        self, machine: Machine, name: Term, value: Term, frame: Frame, mask: int
+    ) -> Choices:
+        lookup = self.lookup
+        step = step_of(lookup.time, frame[MOMENT])
+        found = []
+        for part, ground in machine.population.split(name, mask):
+            label = label_of(ground, lookup.time)
+            target = None if machine.ambiguous.ref else Target(value, label)
+            cases = yield from decide(machine, lookup.predicate, step, ground, frame, part, target)
+            found += [(worlds & part, drawn, label) for worlds, drawn in cases]
+        if is_ground(value):
+            yield sum(meets(machine, drawn, value, worlds, label) for worlds, drawn, label in found)
+        else:
+            for worlds, drawn, label in found:
+                yield meets(machine, drawn, value, worlds, label)
+
+
+class Aim(Goal):
+    """Looks up X, drawn so that a form, affine in X, has the target's value: the result."""
+
+    def __init__(
+        self, lookup: Lookup, form: Compute | None, target: Build, result: Build, in_evidence: bool
+    ) -> None:
+        self.lookup, self.target, self.result = lookup, target, result
+        self.form = form  # None if it is X itself
+        self.in_evidence = in_evidence
+
+    def run(self, machine: Machine, frame: Frame, back: Return, mask: int) -> Choices:
+        lookup, population = self.lookup, machine.population
+        target: Target = deref(self.target(frame))
+        unknown, step = lookup.value(frame), step_of(lookup.time, frame[MOMENT])
+        passed, solvable = self._solve(machine, frame, mask, target)
+        if self.in_evidence and machine.ambiguous.ref:
+            solvable = 0
+        if not is_ground(lookup.name(frame)):
+            raise UnboundError(f"the name {show(lookup.name(frame))} has a free variable")
+        found = []
+        for part, name in population.split(lookup.name(frame), mask):
+            yield from decide(machine, lookup.predicate, step, name, frame, part & solvable, passed)
+            cases = yield from decide(machine, lookup.predicate, step, name, frame, part)
+            found += [(worlds & part, drawn) for worlds, drawn in cases if worlds & part]
+        for worlds, drawn in population.merge(found):
+            if self.form is None:
+                yield machine.unify_all((unknown, self.result(frame)), (drawn, drawn), worlds)
+                continue
+            # Computing the form again would round it away from the target.
+            met = agreement(drawn, passed.value, worlds & solvable)
+            yield machine.unify_all((unknown, self.result(frame)), (drawn, target.value), met)
+            if rest := machine.unify(unknown, drawn, worlds ^ met):
+                yield machine.unify(self.result(frame), self.form(frame, population, rest), rest)
+
+    def _solve(
+        self, machine: Machine, frame: Frame, mask: int, target: Target
+    ) -> tuple[Target, int]:
+        if self.form is None:
+            return target._replace(passed_on=True), mask
+        if type(target.value) not in NUMERIC:
+            return target, 0
+        ends = []
+        for trial in (0, 1):
+            mark = len(machine.trail)
+            machine.unify(self.lookup.value(frame), trial, mask)
+            ends.append(self.form(frame, machine.population, mask))
+            machine.undo(mark)
+        slope = ends[1] - ends[0]
+        solvable = holds(slope != 0, mask)
+        if not solvable:
+            return target, 0
+        value = (target.value - ends[0]) / slope
+        # The slope is a difference, and rounding in it would miss a whole number.
+        nearest = np.rint(value)
+        value = np.where(abs(value - nearest) < 1e-11, nearest, value)
+        log_jacobian = target.log_jacobian - np.log(abs(slope))
+        return Target(
+            value if value.ndim else float(value), target.label, log_jacobian, True
+        ), solvable
+
+
+class Meets(Goal):
+    """An equation in evidence, after `Aim`."""
+
+    def __init__(self, result: Build, target: Target) -> None:
+        self.result, self.target = result, target
+
+    def run(self, machine: Machine, frame: Frame, back: Return, mask: int) -> int:
+        target = self.target
+        return meets(machine, resolve(self.result(frame)), target.value, mask, target.label)

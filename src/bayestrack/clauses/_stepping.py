@@ -1,0 +1,127 @@
+"""Filling one slice of a dynamic program: weigh the observations, then complete the state."""
+
+from collections.abc import Generator
+
+from bayestrack.clauses._database import OBSERVATION, Predicate, name_in
+from bayestrack.clauses._errors import EvidenceError, UnboundError
+from bayestrack.clauses._evidence import label_of
+from bayestrack.clauses._machine import Choices, Frame, Machine, Subproof
+from bayestrack.clauses._nodes import Time
+from bayestrack.clauses._population import union
+from bayestrack.clauses._rewriting import Rule, literals
+from bayestrack.clauses._tabling import Answers, Rules
+from bayestrack.clauses._terms import Term, Var, show
+from bayestrack.clauses._variables import candidates, decide
+from bayestrack.clauses._weighing import Outcome, Target
+from bayestrack.clauses._world import Entry, Key, Step
+
+
+def fill_slice(machine: Machine, weighed: dict[Term, Term]) -> Outcome:
+    """Draw the latest slice of the machine's world, and seal it."""
+    world = machine.world
+    step = world.latest
+    frame = [1, (max(step - 1, 0), step), 0]
+    machine.drive(_observe(machine, weighed, frame))
+    outcome = machine.scales.outcome(machine.live)
+    machine.live = outcome.live
+    endless: set[Key] = set()
+    machine.drive(_complete(machine, frame, endless))
+    world.sealed = step
+    world.open |= endless
+    for predicate in machine.compiler.database.timed:
+        if predicate.is_variable and predicate.has_uncopied:
+            # These clauses have yet to be tried where the transition defined nothing.
+            store = world.store(step, predicate.key)
+            for name, entry in store.items():
+                store[name] = Entry(union([mask for mask, _ in entry.cases]), entry.cases)
+    world.forget_before(step - 1 if world.open else step)
+    return outcome
+
+
+def _observe(machine: Machine, weighed: dict[Term, Term], frame: Frame) -> Choices:
+    step = machine.world.latest
+    for name, value in weighed.items():
+        key = (step, OBSERVATION, ("observation", name))
+        machine.targets[key] = Target(value, label_of(key[2], None))
+    for name, value in weighed.items():
+        predicate = machine.compiler.database.predicates[OBSERVATION]
+        cases = yield from decide(
+            machine, predicate, step, ("observation", name), frame, machine.live
+        )
+        machine.live &= union([mask for mask, _ in cases]) & ~machine.scales.impossible
+        if not machine.live:
+            machine.scales.outcome(0)
+            raise EvidenceError(
+                f"no particle can explain the observation {show(name)} = {show(value)} at step "
+                f"{step}: it has probability zero in each, or no observation clause applies. The "
+                "belief is as before the step. Check the value, allow for noise, or use more "
+                "particles"
+            )
+
+
+def _complete(machine: Machine, frame: Frame, endless: set[Key]) -> Choices:
+    world, database = machine.world, machine.compiler.database
+    step = world.latest
+    time = Time.NEXT if step else Time.PRIOR
+    lazy = [p for p in database.timed if step and p.at[Time.NOW] and p.at[Time.NEXT]]
+
+    def decided() -> list[int]:
+        stores = [world.store(step - 1, predicate.key) for predicate in lazy]
+        return [entry.known for store in stores for entry in store.values()]
+
+    # A transition may draw more of the old slice from its `:t` clauses; that is carried over too.
+    before = None
+    while before != (before := decided()):
+        for predicate in database.timed:
+            if predicate.at[time] and predicate.key != OBSERVATION:
+                fill = _fill_variable if predicate.is_variable else _fill_relation
+                is_whole = yield from fill(machine, predicate, predicate.at[time], step, frame)
+                if not is_whole and not (predicate.is_variable and predicate.at[Time.NOW]):
+                    endless.add(predicate.key)
+    if not step:
+        for predicate in database.predicates.values():
+            if predicate.is_variable and (rules := list(filter(_reads_prior, predicate.at[None]))):
+                yield from _fill_variable(machine, predicate, rules, None, frame)
+
+
+def _reads_prior(rule: Rule) -> bool:
+    return any(name_in(goal).time is Time.PRIOR for goal in literals(rule.goals))
+
+
+def _pattern(predicate: Predicate) -> Term:
+    args = [Var() for _ in range(predicate.arity)]
+    return (predicate.name, *args) if args else predicate.name
+
+
+def _fill_variable(
+    machine: Machine, predicate: Predicate, rules: list[Rule], step: Step, frame: Frame
+) -> Generator[Subproof, None, bool]:
+    names, endless = {predicate.name: machine.live}, None
+    if predicate.arity:
+        pattern = _pattern(predicate)
+        names, endless = yield from candidates(machine, rules, step, pattern, frame, machine.live)
+    for name, worlds in names.items():
+        yield from decide(machine, predicate, step, name, frame, worlds)
+    return endless is None
+
+
+def _fill_relation(
+    machine: Machine, predicate: Predicate, rules: list[Rule], step: Step, frame: Frame
+) -> Generator[Subproof, None, bool]:
+    pattern, facts, reads = _pattern(predicate), Answers(), machine.open_reads
+
+    def collect(mask: int) -> None:
+        for worlds, fact in machine.population.split(pattern, mask, discrete_only=True):
+            facts.add(machine, fact, worlds)
+
+    try:
+        yield Subproof(
+            Rules(rules, pattern, step), frame, machine.live, collect, not predicate.arity
+        )
+    except UnboundError:
+        yield Subproof(None, frame, 0)
+        return False
+    machine.world.facts[machine.world.latest, predicate.key] = [
+        (fact.mask, fact.term) for fact in facts.distinct.values()
+    ]
+    return reads == machine.open_reads

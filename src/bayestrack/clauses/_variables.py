@@ -1,0 +1,378 @@
+"""Random variables: drawing one when a proof first needs it, and listing those of a pattern."""
+
+from collections.abc import Generator, Hashable, Sequence
+from typing import Any
+
+from bayestrack.clauses._calls import Clause, deeper
+from bayestrack.clauses._catalogue import distribution
+from bayestrack.clauses._database import Predicate, is_computed, moment_of, step_of
+from bayestrack.clauses._errors import ClauseError, LimitError, UnboundError, past_limit
+from bayestrack.clauses._index import Index
+from bayestrack.clauses._machine import (
+    MOMENT,
+    Choices,
+    Frame,
+    Goal,
+    Machine,
+    Result,
+    Return,
+    Subproof,
+)
+from bayestrack.clauses._nodes import Time
+from bayestrack.clauses._population import Case, union
+from bayestrack.clauses._rewriting import Rule
+from bayestrack.clauses._templates import Build
+from bayestrack.clauses._terms import (
+    CONS,
+    FREE,
+    Term,
+    arguments,
+    constant,
+    copy_term,
+    deref,
+    flatten,
+    is_compound,
+    is_ground,
+    make_list,
+    make_tuple,
+    rebuild,
+    show,
+    vector_items,
+)
+from bayestrack.clauses._weighing import Target
+from bayestrack.clauses._world import Entry, Step
+
+_UNKNOWN = Entry(0, [])
+_VISITS_BEFORE_WIDENING = 2
+_MAX_NESTED_WIDENING = 200
+_SHOWN_CYCLE = 8
+
+
+def decide(
+    machine: Machine,
+    predicate: Predicate,
+    step: Step,
+    name: Term,
+    frame: Frame,
+    mask: int,
+    target: Target | None = None,
+) -> Generator[Subproof, None, list[Case]]:
+    """The values of a ground variable, which is drawn in the worlds of the mask that lack it."""
+    world = machine.world
+    store = world.store(step, predicate.key)
+    entry = store.get(name, _UNKNOWN)
+    todo = mask & ~entry.known if entry.known else mask
+    if not todo:
+        return entry.cases
+    key = (step, predicate.key, name)
+    pending = machine.pending.get(key, 0)
+    if pending & todo:
+        raise _cycle(machine, key)
+    if step is not None and step < world.oldest:
+        world.check_kept(step, predicate.key, name, show(name))
+    widens = target is None and _should_widen(machine, key, name)
+    if widens:
+        todo |= machine.live & ~(entry.known | pending)
+    machine.pending[key] = pending | todo
+    machine.widening += widens
+    target = machine.targets.get(key, target) if machine.targets else target
+    cases: list[Case] = []
+    rules = predicate.rules_for(step, world).matching(arguments(name))
+    left, depth = todo, deeper(machine, frame)
+    try:
+        for rule in rules:
+            mark = len(machine.trail)
+            start = [len(machine.choices), moment_of(rule, step, frame[MOMENT], world), depth]
+            clause, args = machine.compiler.clause(rule), arguments(name)
+            if target is not None and is_computed(rule):
+                clause, args = _aiming(machine, rule, rule is rules[-1], args, target, start, left)
+            if clause.enter(machine, args, left, start):
+                collect = _drawing(machine, clause, start, target, cases)
+                proof = Subproof(clause.body, start, left, collect, once=True)
+                yield proof
+                left ^= proof.solved
+                if not left:
+                    break
+            machine.undo(mark)
+    except UnboundError as error:
+        # With its name ground, a free variable is a fault in the clause: nothing may step over it.
+        raise ClauseError(error.reason, error.where) from None
+    machine.widening -= widens
+    if pending:
+        machine.pending[key] = pending
+    else:
+        del machine.pending[key]
+    entry = store.get(name, _UNKNOWN)
+    cases = machine.population.merge(entry.cases + cases)
+    if not entry.known:
+        machine.hold(1)
+    store[name] = Entry(entry.known | todo, cases)
+    return cases
+
+
+def _should_widen(machine: Machine, key: Hashable, name: Term) -> bool:
+    """Whether to draw a variable for all worlds, now that branch after branch asks for it.
+
+    Otherwise a chain of variables, each asked for by two branches, would double the work at every
+    link. If a world that did not need it meets an error, the caller runs again without widening.
+    """
+    visits = machine.visits[key] = machine.visits.get(key, 0) + 1
+    if visits == 1 and len(machine.visits) > machine.limits.items:
+        raise past_limit("the number of random variables is", "items", machine.limits)
+    if visits <= _VISITS_BEFORE_WIDENING or not machine.may_widen:
+        return False
+    if any(type(arg) is tuple for arg in arguments(name)):
+        return False  # such names grow with a random recursion, which must be left to die out
+    if machine.widening > _MAX_NESTED_WIDENING:
+        raise LimitError("variables are nested too deeply to draw them ahead")
+    machine.has_widened = True
+    return True
+
+
+def _cycle(machine: Machine, key: Any) -> ClauseError:
+    keys: list[Any] = list(machine.pending)
+    names = [show(name) for _, _, name in [*keys[keys.index(key) :], key]]
+    if len(names) > _SHOWN_CYCLE:
+        names[_SHOWN_CYCLE - 2 : -1] = ["..."]
+    return ClauseError(f"a cycle among random variables: {' depends on '.join(names)}")
+
+
+def _aiming(
+    machine: Machine,
+    rule: Rule,
+    is_last: bool,
+    args: tuple[Term, ...],
+    target: Target,
+    start: Frame,
+    mask: int,
+) -> tuple[Clause, tuple[Term, ...]]:
+    """The form of a `val` clause that passes evidence on to a variable that is still undrawn."""
+    aimed = (*args, target)
+    for clause in machine.compiler.inversions(rule, is_last):
+        predicate, node, build = clause.source
+        mark, frame = len(machine.trail), list(start)
+        clause.enter(machine, aimed, mask, frame)
+        name = constant(build(frame))
+        machine.undo(mark)
+        step = step_of(node.time, start[MOMENT])
+        known = machine.world.store(step, predicate.key).get(name, _UNKNOWN).known
+        if mask & ~known and (step, predicate.key, name) not in machine.targets:
+            return clause, aimed
+    return machine.compiler.clause(rule), args
+
+
+def _drawing(
+    machine: Machine, clause: Clause, frame: Frame, target: Target | None, cases: list[Case]
+) -> Any:
+    def draw(mask: int) -> None:
+        population = machine.population
+        subset = population.subset(mask)
+        try:
+            law = clause.fixed or distribution(clause.distribution(frame), population, subset)
+            # Where a variable may be undefined, its function goes on to another clause.
+            if target is not None and (not target.passed_on or law.is_total):
+                likelihood = law.weigh(target.value, population, subset)
+                if likelihood is not None:
+                    if possible := machine.scales.add(likelihood, subset, target):
+                        cases.append((possible, likelihood.value))
+                    return
+            cases.extend(law.draw(population, subset))
+        except ClauseError as error:
+            error.locate(clause.where)
+            raise
+
+    return draw
+
+
+def candidates(
+    machine: Machine, rules: Sequence[Rule], step: Step, pattern: Term, frame: Frame, mask: int
+) -> Generator[Subproof, None, tuple[dict[Term, int], Rule | None]]:
+    """The names that these rules may define, and a rule that has too many to list.
+
+    Each body runs only until its head is ground. Drawing each name then settles whether it exists.
+    """
+    names: dict[Term, int] = {}
+    endless: list[Rule] = []
+    args, depth = (*arguments(pattern), pattern), deeper(machine, frame)
+
+    def collect(worlds: int) -> None:
+        name = constant(pattern)
+        if name is not None:
+            names[name] = names.get(name, 0) | worlds
+        elif not is_ground(pattern):
+            endless.append(rule)
+        else:
+            for part, name in machine.population.split(pattern, worlds):
+                names[name] = names.get(name, 0) | part
+
+    for rule in rules:
+        clause, mark = machine.compiler.lister(rule), len(machine.trail)
+        start = [len(machine.choices), moment_of(rule, step, frame[MOMENT], machine.world), depth]
+        if clause.enter(machine, args, mask, start):
+            yield Subproof(clause.body, start, mask, collect)
+        machine.undo(mark)
+    return names, endless[0] if endless else None
+
+
+class Naming(Goal):
+    """One goal of a body that runs only to find the names of its head."""
+
+    def __init__(self, name: Build, inner: Goal | None, needs: Build | None) -> None:
+        self.name, self.inner = name, inner
+        self.needs = needs  # for a test: the variables without which it says nothing
+
+    def run(self, machine: Machine, frame: Frame, back: Return, mask: int) -> Result:
+        if is_ground(self.name(frame)):
+            return None, frame, back, mask
+        if self.needs is not None and not is_ground(self.needs(frame)):
+            return mask
+        return self._attempt(machine, frame, back, mask)
+
+    def _attempt(self, machine: Machine, frame: Frame, back: Return, mask: int) -> Choices:
+        reads = machine.open_reads
+        try:
+            yield self.inner, [len(machine.choices), *frame[1:]], self.after(frame, back), mask
+        except UnboundError:
+            reads = -1
+            yield 0
+        if reads != machine.open_reads:  # it could not list all, but a later goal may
+            yield mask
+
+
+def instances(
+    machine: Machine, predicate: Predicate, step: Step, pattern: Term, frame: Frame, mask: int
+) -> Generator[Subproof, None, dict[Term, int]]:
+    """The names that may match a pattern, with the worlds in which each may exist."""
+    world = machine.world
+    is_sealed = step is not None and step <= world.sealed
+    if step is not None and step < world.oldest:
+        world.check_kept(step, (), None, show(pattern))
+    index = predicate.within if is_sealed else predicate.rules_for(step, world)
+    names: dict[Term, int] = {}
+    endless = None
+    if rules := index.matching(arguments(pattern)):
+        key = (step, predicate.key, show(pattern))
+        listing = machine.listing.get(key, 0)
+        if listing & mask:
+            raise ClauseError(
+                f"a cycle among random variables: listing {show(pattern)} needs that same list. "
+                "Put the goal that binds its arguments first"
+            )
+        machine.listing[key] = listing | mask
+        names, endless = yield from candidates(machine, rules, step, pattern, frame, mask)
+        machine.listing[key] = listing
+    if endless is not None and step is None:
+        raise UnboundError(
+            f"cannot list all of {show(pattern)}: its clauses define a family without end. "
+            "Bind its arguments first"
+        )
+    machine.open_reads += endless is not None or predicate.key in world.open
+    if is_sealed or endless is not None:
+        names = _stored(machine, predicate, step, pattern, mask, names)
+    return names
+
+
+def _stored(
+    machine: Machine,
+    predicate: Predicate,
+    step: Step,
+    pattern: Term,
+    mask: int,
+    more: dict[Term, int],
+) -> dict[Term, int]:
+    store = machine.world.store(step, predicate.key)
+    index = machine.indexes.get((step, predicate.key))
+    if index is None or len(index.items) != len(store):
+        index = Index(list(store), [arguments(name) for name in store])
+        machine.indexes[step, predicate.key] = index
+    names = {}
+    for name in index.matching(arguments(pattern)):
+        if defined := mask & union([worlds for worlds, _ in store[name].cases]):
+            names[name] = defined
+    for name, worlds in more.items():
+        names[name] = names.get(name, 0) | worlds
+    return names
+
+
+class Lookup(Goal):
+    """`Name ~= Value`."""
+
+    def __init__(self, predicate: Predicate, time: Time | None, name: Build, value: Build) -> None:
+        self.predicate, self.time, self.name, self.value = predicate, time, name, value
+
+    def run(self, machine: Machine, frame: Frame, back: Return, mask: int) -> Result:
+        step = step_of(self.time, frame[MOMENT])
+        pattern = self.name(frame)
+        name = constant(pattern)
+        if name is None:
+            return self._each_instance(machine, step, pattern, frame, mask)
+        entry = machine.world.store(step, self.predicate.key).get(name)
+        if entry is not None and entry.known | mask == entry.known and len(entry.cases) < 2:
+            if not entry.cases:
+                return 0
+            worlds, value = entry.cases[0]
+            return machine.unify(self.value(frame), value, _shared(mask, worlds))
+        return self._one(machine, step, name, frame, mask)
+
+    def _one(self, machine: Machine, step: Step, name: Term, frame: Frame, mask: int) -> Choices:
+        for worlds, value in (yield from decide(machine, self.predicate, step, name, frame, mask)):
+            yield machine.unify(self.value(frame), value, _shared(mask, worlds))
+
+    def _each_instance(
+        self, machine: Machine, step: Step, pattern: Term, frame: Frame, mask: int
+    ) -> Choices:
+        shape, leaves = flatten(pattern)
+        machine.charge(len(shape))
+        found = []
+        for part, known in machine.population.split_leaves(leaves, mask):
+            term = rebuild(shape, known)
+            names = {term: part} if FREE not in shape and constant(term) else {}
+            if FREE in shape:
+                names = yield from instances(machine, self.predicate, step, term, frame, part)
+            for name, worlds in names.items():
+                cases = yield from decide(machine, self.predicate, step, name, frame, worlds)
+                found += [
+                    (name, term, both, value) for where, value in cases if (both := where & worlds)
+                ]
+        if FREE not in shape:
+            # The name differs between worlds, but each has one value, so the proof goes on once.
+            for worlds, value in machine.population.merge([case[2:] for case in found]):
+                yield machine.unify(self.value(frame), value, worlds)
+            return
+        for name, term, worlds, value in found:
+            yield machine.unify_all((term, self.value(frame)), (name, value), worlds)
+
+
+def _shared(mask: int, worlds: int) -> int:
+    """The intersection; the same object if nothing is lost, so that its subset is still cached."""
+    both = mask & worlds
+    return mask if both == mask else both
+
+
+class Observed(Goal):
+    """`observation(Name) ~= Value`: what the caller supplied for this step."""
+
+    def __init__(self, name: Build, value: Build) -> None:
+        self.name, self.value = name, value
+
+    def run(self, machine: Machine, frame: Frame, back: Return, mask: int) -> Result:
+        inputs = machine.world.inputs_at(frame[MOMENT][1])
+        pattern, wanted = deref(self.name(frame)), deref(self.value(frame))
+        given = inputs.observations
+        name = constant(pattern)
+        if name is not None:
+            return machine.unify(wanted, like(wanted, given[name]), mask) if name in given else 0
+        return (
+            machine.unify_all((pattern, wanted), (name, like(wanted, given[name])), mask)
+            for name in inputs.matching(pattern, observed=True)
+        )
+
+
+def like(pattern: Term, value: Term) -> Term:
+    """An observed vector as the list or the tuple that the clause expects."""
+    value = copy_term(value)
+    if is_compound(pattern, ",") and is_compound(value, CONS):
+        return make_tuple(vector_items(value))
+    if is_compound(pattern, CONS) and is_compound(value, ","):
+        return make_list(vector_items(value))
+    return value
