@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -109,11 +110,13 @@ def test_the_closed_loop_then_a_silent_gyro_then_a_silent_camera(tmp_path):
     ids=["visca", "pelco-d", "mavlink"],
 )
 def test_a_signal_stops_the_motors_and_keeps_the_outputs(film, make_unit, number):
+    log = Path("follow.csv")
     with make_unit() as unit:
         options = ["--gyro", unit.url] if make_unit is MavlinkEmulator else []
         options += ["--camera", f"{film}?loop=true", "--ptu", unit.url, "--video", "run.mp4"]
         with process(*options) as child:
             assert wait_until(lambda: unit.moving and min(unit.position) > 0.02, PATIENCE)
+            assert wait_until(lambda: log.exists() and log.read_text().count("\n") > 3)
             child.send_signal(number)
             errors = child.communicate(timeout=60)[1]
         assert wait_until(lambda: not unit.moving)

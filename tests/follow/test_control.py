@@ -61,6 +61,23 @@ def test_a_moving_target_that_is_lost_does_not_drag_the_camera_on():
     assert np.ptp(fly(rig, 8).log["pan"][60:]) < radians(0.5)
 
 
+@pytest.mark.parametrize("scale", [0, -1])
+def test_position_reads_that_belie_the_commands_cause_no_runaway(scale):
+    rig = PanTiltRig(ASIDE, hidden=lambda t: t > 0.3, **SMALL)
+    read = rig.ptu.position
+    rig.ptu.position = lambda: np.multiply(scale, read())
+    assert fly(rig, 20, gyro=False).off[-1] < 10
+
+
+def test_position_reads_correct_a_unit_that_is_slower_than_it_says():
+    rig = PanTiltRig(
+        attitude=lambda t: (0, 0, 0.2 * t), hidden=lambda t: t > 0, gyro_bias=0, **SMALL
+    )
+    send = rig.ptu.set_velocity
+    rig.ptu.set_velocity = lambda pan, tilt: send(0.7 * pan, 0.7 * tilt)
+    assert fly(rig, 20).off[-1] < 10  # by the commands alone, it would be 69 degrees
+
+
 def test_a_dropped_frame_does_not_cost_the_speed():
     run = fly(scenarios.passing(hidden=lambda t: 1.9 < t < 2.0, size=(80, 60)), 4)
     assert not run.log["visible"].all()
@@ -70,6 +87,13 @@ def test_a_dropped_frame_does_not_cost_the_speed():
 def test_the_aim_offsets_the_target():
     run = fly(PanTiltRig(**SMALL), 5, aim=(radians(5), radians(-3)))
     assert run.error[-1] == pytest.approx((5, -3), abs=0.2)
+
+
+def test_the_aim_can_move_during_a_run():
+    rig = PanTiltRig(**SMALL)
+    follower = Follower(rig.camera, rig.ptu, tracker=true_tracker(rig))
+    follower.run(rig.box, duration=4, on_frame=lambda _: setattr(follower, "aim", (-0.1, 0)))
+    assert rig.truth.error == pytest.approx(follower.aim, abs=0.005)
 
 
 def test_a_target_that_passes_underneath():

@@ -20,27 +20,24 @@ def unused_log() -> Path:
     return next(Path(name) for name in names if not Path(name).exists())
 
 
-class _Recorder:
-    def __init__(self, log: Path, video: Path | None, overwrite: bool) -> None:
-        self._log, self._overwrite = log, overwrite
-        self.files, self.count, self.seen, self._visible = ExitStack(), 0, 0, True
-        self._write_frame = video and self.files.enter_context(
-            io.write_video(video, _NOMINAL_RATE, overwrite=overwrite)
-        )
+class _Table:
+    """Writes a line at a time, so that even a killed process leaves whole rows."""
 
-    def __call__(self, step: Step) -> None:
+    def __init__(self, path: Path, overwrite: bool, files: ExitStack) -> None:
+        self._path, self._mode, self._files = path, "w" if overwrite else "x", files
+        self.count, self.seen, self._visible = 0, 0, True
+
+    def add(self, step: Step) -> None:
         row, visible = step.to_row(), step.estimate.visible
         if not self.count:
-            # A line at a time, so that even a killed process leaves whole rows.
-            file = self._log.open("w" if self._overwrite else "x", 1, "utf-8", newline="")
-            self._table = csv.writer(self.files.enter_context(file), lineterminator="\n")
-            self._table.writerow(row)
-        if self._write_frame:
-            self._write_frame(plot.draw_estimate(step.image, step.estimate), step.time)
-        self._table.writerow("" if math.isnan(x) else round(x, 6) for x in row.values())
+            file = self._files.enter_context(self._path.open(self._mode, 1, "utf-8", newline=""))
+            self._writer = csv.writer(file, lineterminator="\n")
+            self._writer.writerow(row)
+        self._writer.writerow("" if math.isnan(x) else round(x, 6) for x in row.values())
+        self.count, self.seen = self.count + 1, self.seen + visible
         if visible != self._visible:
+            self._visible = visible
             tell(f"{step.time:.1f} s: the target is {'found again' if visible else 'lost'}.")
-        self.count, self.seen, self._visible = self.count + 1, self.seen + visible, visible
 
 
 @contextmanager
@@ -50,14 +47,25 @@ def record_steps(
     """Yield the callback for each step. If none comes, no file is left or replaced."""
     if picture is not None and picture.suffix.lower() not in (".png", ".pdf", ".svg"):
         raise ValueError(f"cannot draw a plot in {picture}: end its name with .png, .pdf or .svg")
-    recorder = _Recorder(log, video, overwrite)
-    with recorder.files:
+    with ExitStack() as files:
+        table, filmed = _Table(log, overwrite, files), False
+        if video is not None:
+            film = files.enter_context(io.write_video(video, _NOMINAL_RATE, overwrite=overwrite))
+
+        def record(step: Step) -> None:
+            nonlocal filmed
+            table.add(step)
+            if video is not None:
+                film(plot.draw_estimate(step.image, step.estimate), step.time)
+                filmed = True
+
         try:
-            yield recorder
+            yield record
         finally:
-            if recorder.count:
-                recorder.files.close()  # as after a success, so that the recording is kept
-                tell(f"The target was seen in {recorder.seen} of {recorder.count} frames: {log}")
+            if filmed:
+                files.close()  # as after a success, so that the recording is kept
+            if table.count:
+                tell(f"The target was seen in {table.seen} of {table.count} frames: {log}")
                 if picture is not None:
                     _draw(log, picture, overwrite)
 

@@ -1,6 +1,6 @@
 """The vehicle's rates, a little ahead of the gyro's latest sample."""
 
-_SMOOTHING = 0.01  # seconds over which the angular acceleration is averaged
+_SMOOTHING = 0.03  # seconds over which the acceleration is averaged; less amplifies vibration
 _FURTHEST = 0.06  # a straight line is no guide to the rates beyond this
 
 Triple = tuple[float, float, float]

@@ -11,6 +11,7 @@ from bayestrack.follow._geometry import pan_tilt_rates
 _MEMORY = 4.0  # seconds: more than any frame is late
 # A position read may be stale, so it reaches the fast loop only over this many seconds.
 _BLEND = 1.0
+_LEAST_MOTION = 0.2  # the share of the commanded motion that reads must show, to be believed
 
 
 class Pointing(NamedTuple):
@@ -35,7 +36,7 @@ class Odometry:
         self.now = Pointing(time, *position, 0.0, 0.0, 0.0)
         self._stabilized = stabilized
         self._history = deque([self.now])
-        self._unblended = [0.0, 0.0]
+        self._last_read, self._unblended, self._trust = position, [0.0, 0.0], [0.0, 0.0]
 
     def counter_rates(self, body_rates: Triple) -> tuple[float, float]:
         """The rates of the two joints that cancel the vehicle's rotation."""
@@ -78,10 +79,19 @@ class Odometry:
         """Take in the unit's own angles, as they were at `time`."""
         then = self.at(time)
         pan, tilt = position[0] - then.pan, position[1] - then.tilt
-        self._unblended[0] += math.remainder(pan, math.tau)
-        self._unblended[1] += math.remainder(tilt, math.tau)
+        for axis, surprise in enumerate((pan, tilt)):
+            expected = position[axis] - surprise - self._last_read[axis]
+            self._blend(axis, expected, math.remainder(surprise, math.tau))
+        self._last_read = position
         self.now = self.now._replace(pan=self.now.pan + pan, tilt=self.now.tilt + tilt)
         self._history[-1] = self.now
+
+    def _blend(self, axis: int, expected: float, surprise: float) -> None:
+        # Reads that stand still or run against the commands would make a held axis run away.
+        moved = expected + surprise
+        self._trust[axis] = 0.8 * self._trust[axis] + expected * (moved - _LEAST_MOTION * expected)
+        if self._trust[axis] >= 0:
+            self._unblended[axis] += surprise
 
     def at(self, time: float) -> Pointing:
         """The pointing at a past time, or the nearest that is on record."""

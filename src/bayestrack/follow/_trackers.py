@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bayestrack.tracking import ColorTracker, Estimate
+from bayestrack.tracking import ColorTracker, Estimate, Tracker
 
 
 class BoxTracker(Protocol):
@@ -15,7 +15,7 @@ class BoxTracker(Protocol):
 
 
 MakeTracker = Callable[..., BoxTracker]
-METHODS: dict[str, type[BoxTracker]] = {"default": ColorTracker, "color": ColorTracker}
+METHODS: dict[str, type[BoxTracker]] = {"default": Tracker, "color": ColorTracker}
 
 
 @cache
