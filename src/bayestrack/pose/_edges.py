@@ -21,7 +21,7 @@ from bayestrack.pose._lines import (
     peak_offset,
 )
 
-_FAINT = 12.0  # gray levels: a step of this height counts half
+_FAINT = 10.0  # gray levels: a step of this height counts half
 
 
 @fast_kernel

@@ -12,7 +12,7 @@ import numpy as np
 from bayestrack._types import Floats, Floats32
 from bayestrack.pose._camera import Camera
 from bayestrack.pose._edges import measure_edges
-from bayestrack.pose._lines import N_COLUMNS, SUPPORT, Pixels, project_lines
+from bayestrack.pose._lines import N_COLUMNS, SUPPORT, Pixels, U, V, project_lines
 from bayestrack.pose._mesh import Mesh
 from bayestrack.pose._regions import (
     N_BINS,
@@ -75,6 +75,7 @@ class Fit(NamedTuple):
     in_view: float  # the share of the contour
     viewpoint: Viewpoint
     trust: Floats  # for each contour point
+    cues: Cues  # the lines of the last stage
 
     def unmarked(self) -> "Fit":
         return self._replace(counts=self.counts * [1, 1, 1, 0])
@@ -91,18 +92,6 @@ class Fit(NamedTuple):
         """How much of the object the frame bears out, from 0 to 1."""
         # A few lines at the border of the frame agree with anything.
         return self.mean(self.support) * min(self.in_view / 0.4, 1.0)
-
-    def lead_over(self, other: "Fit") -> float:
-        """The gain in edge that is explained, less edge that is predicted and is not there.
-
-        A mean would favour the pose that hides a handle, since thin parts are never as clear.
-        """
-        mine, theirs = (
-            np.array(fit.viewpoint.lengths)[[0, 0, 1]] * [0.5, 0.4, 0.2] for fit in (self, other)
-        )
-        even = np.maximum(other.exact[:3] / 2, 0.2)
-        gain = mine @ (self.exact[:3] - even) - theirs @ (other.exact[:3] - even)
-        return float(gain / max(other.viewpoint.lengths[0], 1.0))
 
 
 class Fitter:
@@ -125,10 +114,10 @@ class Fitter:
         return axes.T @ axes
 
     def approach(
-        self, frame: Pixels, look: Look, pose: Floats, prior: Floats
+        self, frame: Pixels, look: Look, pose: Floats, prior: Floats, view: Viewpoint
     ) -> tuple[Floats, Floats]:
         """The pose after the coarse stages, and the step to it."""
-        offset, view, spin = np.zeros(6), self.viewpoint(pose), self.spin(pose)
+        offset, spin = np.zeros(6), self.spin(pose)
         for stage in COARSE:
             step = self._step(frame, look, pose, prior, offset, view, spin, stage)[0]
             pose, offset = moved(pose, step), offset + step
@@ -148,15 +137,16 @@ class Fitter:
         offset = np.zeros(6) if offset is None else offset
         view, spin = viewpoint or self.viewpoint(pose), self.spin(pose)
         for stage in stages:
-            step, information, anchored, tally, cues = self._step(
+            step, equations, tally, cues = self._step(
                 frame, look, pose, prior, offset, view, spin, stage
             )
             pose, offset = moved(pose, step), offset + step
         trust = np.minimum(cues[0][:, SUPPORT] + cues[1][:, SUPPORT], 1.0)
+        anchored, information = equations[:, :, :6].copy()
         support, counts, exact = tally
         in_view = counts.item(0) / max(len(trust), 1)
         return Fit(
-            pose, offset, information, anchored, support, counts, exact, in_view, view, trust
+            pose, offset, information, anchored, support, counts, exact, in_view, view, trust, cues
         )
 
     def settle(self, frame: Pixels, look: Look, pose: Floats, prior: Floats) -> Fit:
@@ -174,7 +164,7 @@ class Fitter:
         view: Viewpoint,
         spin: Floats,
         stage: Stage,
-    ) -> tuple[Floats, Floats, Floats, Floats, Cues]:
+    ) -> tuple[Floats, Floats, Floats, Cues]:
         lens, size = self.camera._lens, self.size(pose)
         pixel, segment = max(1.0, size / 150), max(1.0, stage.segment * size)
         points = view.contour[: stage.n_lines]
@@ -207,8 +197,9 @@ class Fitter:
         step, lens = max(1.0, self.size(pose) / 60), self.camera._lens
         marks = find_marks(clear, pose, lens, frame, step)
         # A mark that reaches the contour would hold some of the background.
-        gaps = project_lines(marks, pose, lens, frame)[:, None, :2] - lines[:, :2]
-        marks = marks[(np.vecdot(gaps, gaps) > (4.5 * step) ** 2).all(axis=1)]
+        placed = project_lines(marks, pose, lens, frame)
+        du, dv = placed[:, U, None] - lines[:, U], placed[:, V, None] - lines[:, V]
+        marks = marks[(du * du + dv * dv > (4.5 * step) ** 2).all(axis=1)]
         return replace(look, marks=marks if len(marks) >= 8 else NO_MARKS)
 
     def _regions(

@@ -11,7 +11,7 @@ from bayestrack.pose._lines import Pixels
 from bayestrack.pose._motion import GUESS, LOOSE, Motion
 from bayestrack.pose._recover import search_frame, search_nearby
 from bayestrack.pose._rigid import step_between
-from bayestrack.pose._rival import Rival, best_lookalike
+from bayestrack.pose._rival import Rival, best_lookalike, lead
 from bayestrack.pose._solve import inverse
 
 # Confidences: shares of the usual evidence.
@@ -21,6 +21,7 @@ _DOUBTFUL = 0.75  # below it, other hypotheses are tried and little is learned
 _FOUND = 0.85  # enough to find it anywhere
 _CLEAR = 0.9  # enough to overrule the track
 
+_CHANCE = 0.2  # the support that edges find in clutter
 _COASTING = 3  # lost frames, during which the object is still expected on its path
 _PROBATION = 10  # frames after a find elsewhere, during which doubt means lost
 _FASTEST_TURN = 0.35  # radians a frame
@@ -56,7 +57,7 @@ class Follower:
             fit = fitter.fit(frame, look, settled, Motion.at(pose).prior(), stages)
             settled = fit.pose
         self._look = fitter.with_marks(look, frame, settled, fit)
-        self._motion = Motion.at(settled)
+        self._motion, self._viewpoint = Motion.at(settled), fit.viewpoint
         self._usual = self._clearest = np.append(0.9 * fit.support[:3], 0.7)
         self._marks_age, self._frames_lost = 0.0, 0
         self._suspicion = 0  # frames of doubt so far; or, if negative, of probation to come
@@ -79,6 +80,7 @@ class Follower:
             self._motion = self._motion.updated(
                 fit.offset, fit.information, self._fitter.spin(fit.pose)
             )
+        self._viewpoint = fit.viewpoint
         self._learn(frame, fit, confidence)
         self.belief = Belief.seen(self._motion.pose, fit.anchored, confidence)
         return self.belief
@@ -86,7 +88,7 @@ class Follower:
     def _follow(self, frame: Pixels) -> Fit:
         fitter, look, motion = self._fitter, self._look, self._motion
         expected, prior = motion.expected(), motion.prior()
-        pose, offset = fitter.approach(frame, look, expected, prior)
+        pose, offset = fitter.approach(frame, look, expected, prior, self._viewpoint)
         fit = fitter.fit(frame, look, pose, prior, FINE, offset)
         confidence = self._confidence(fit)
         if confidence >= _DOUBTFUL:
@@ -107,8 +109,8 @@ class Follower:
             )
             if found:
                 turn = np.linalg.norm(step_between(fit.pose, found[0].pose)[3:])
-                margin = 0.06 + 0.15 * turn * (self._suspicion > 0)
-                rival = found[0].unmarked() if found[0].lead_over(fit) > margin else None
+                margin = 0.04 + 0.15 * turn * (self._suspicion > 0)
+                rival = found[0].unmarked() if lead(found[0], fit) > margin else None
         # Where part of the object is hidden, a wrong pose can fit the rest better.
         return rival if rival and self._confidence(rival) >= _CLEAR else None
 
@@ -141,11 +143,15 @@ class Follower:
     def _confidence(self, fit: Fit) -> float:
         """The share of the usual evidence that is there, if the outline is there at all."""
         share = fit.evidence() / max(fit.mean(self._usual), 1e-9)
-        return float(min(share, 1.0, (fit.support[0] + fit.support[1]) / 0.9))
+        if not self._frames_lost:  # a change of light spoils the colors, but not the edges
+            share = max(
+                share, (fit.support[1] - _CHANCE) / max(self._usual[1] - _CHANCE, 0.3) - 0.15
+            )
+        return float(min(share, 1.0, (fit.support[0] + fit.support[1]) / 0.9, fit.in_view / 0.4))
 
     def _learn(self, frame: Pixels, fit: Fit, confidence: float) -> None:
         fitter, pose, sure = self._fitter, self._motion.pose, confidence >= _DOUBTFUL
-        self._look = self._look.blended(fitter.colors(frame, pose, fit), 0.1 if sure else 0.02, 0.3)
+        self._look = self._look.blended(fitter.colors(frame, pose, fit), 0.2 if sure else 0.06, 0.3)
         # What is usual may sink only slowly, or a creeping occluder would become the object.
         usual = self._usual + 0.1 * (fit.support - self._usual) * (fit.counts > 8)
         self._clearest = np.maximum(0.998 * self._clearest, usual)

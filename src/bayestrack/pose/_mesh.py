@@ -67,7 +67,7 @@ class Mesh:
         self._solid = solid
         self._viewpoints: dict[tuple[int, ...], Viewpoint] = {}
         # Large flat faces swing the contour quickly, and a mesh of few faces is cheap to sample.
-        self._steps = 32 if len(self.faces) <= _FEW_FACES else 10
+        self._steps = 20 if len(self.faces) <= _FEW_FACES else 10
 
     def __repr__(self) -> str:
         return f"Mesh({len(self.vertices)} vertices, {len(self.faces)} faces)"

@@ -17,9 +17,6 @@ _SURPRISE = np.diag([0.5, 0.5, 0.15, 0.04, 0.04, 0.04]) ** 2
 GUESS = np.diag([1.0, 1.0, 1.0, 0.2, 0.2, 0.2]) ** 2
 LOOSE = np.linalg.inv(GUESS)
 
-# Averages over the components that share a level of unrest.
-_POOL = np.zeros((6, 6))
-_POOL[:2, :2], _POOL[2, 2], _POOL[3:, 3:] = 1 / 2, 1, 1 / 3
 _ORIGIN, _UNIT_NOISE = np.zeros((1, 12)), np.eye(6)
 
 
@@ -43,22 +40,62 @@ class Motion(NamedTuple):
 
     def updated(self, offset: Floats, information: Floats, spin: Floats) -> "Motion":
         """After a fit under `prior` that ended `offset` from the `expected` pose."""
-        prior = self.prior()
-        beyond_noise = np.maximum(offset**2 - 4 * inverse(information + prior).diagonal(), 0)
-        # A jolt raises the unrest at once, so that it is never more than three deviations.
-        unrest = np.maximum(self.unrest, _POOL @ beyond_noise / 9)
-        # The frame's own evidence, with the fit's prior taken out, as six unit-noise readings.
-        root = cholesky(information + 1e-4 * LOOSE)
-        readings = solve_lower(root, (information + prior) @ offset)
-        observation = np.zeros((6, 12))
-        observation[:, :6] = root.T
-        factor = cholesky(_predict(self.cov, unrest, spin))
+        factor, readings, observation, unrest = _prepare(
+            self.cov, self.unrest, offset, information, spin
+        )
         result = condition(_ORIGIN, factor, readings, observation, _UNIT_NOISE)[1]
         change = result.mean.reshape(12)
-        velocity = self.velocity + change[6:]
-        velocity[3:] -= spin @ velocity[3:]
-        unrest = np.maximum(0.85 * unrest + 0.22 * (_POOL @ change[6:] ** 2), _CALMEST)
+        velocity = _adapt(self.velocity, unrest, change, spin)
         return Motion(moved(self.expected(), change[:6]), velocity, result.cov[0, 0], unrest)
+
+
+@fast_kernel
+def _prepare(
+    cov: Floats, unrest: Floats, offset: Floats, information: Floats, spin: Floats
+) -> tuple[Floats, Floats, Floats, Floats]:
+    """The predicted covariance's factor; the frame as six unit-noise readings; and the unrest."""
+    loose, total, floored = np.empty((6, 6)), np.empty((6, 6)), np.empty((6, 6))
+    for i in range(6):
+        for j in range(6):
+            loose[i, j] = cov[i, j] + _SURPRISE[i, j]
+    prior, pull, jolt = inverse(loose), np.zeros(6), np.empty(6)
+    for i in range(6):
+        for j in range(6):
+            total[i, j] = information[i, j] + prior[i, j]
+            floored[i, j] = information[i, j] + 1e-4 * LOOSE[i, j]
+            pull[i] += total[i, j] * offset[j]  # this takes the fit's prior out again
+    noise, root, observation = inverse(total), cholesky(floored), np.zeros((6, 12))
+    for i in range(6):
+        jolt[i] = max(offset[i] ** 2 - 4 * noise[i, i], 0.0)
+        for j in range(6):
+            observation[i, j] = root[j, i]
+    # A jolt raises the unrest at once, so that it is never more than three deviations.
+    raised = _pooled(jolt)
+    for i in range(6):
+        raised[i] = max(raised[i] / 9, unrest[i])
+    return cholesky(_predict(cov, raised, spin)), solve_lower(root, pull), observation, raised
+
+
+@fast_kernel
+def _adapt(velocity: Floats, unrest: Floats, change: Floats, spin: Floats) -> Floats:
+    """The new velocity, less any spin. `unrest` moves, in place, toward the size of its change."""
+    result, squares = np.empty(6), np.empty(6)
+    for i in range(6):
+        result[i], squares[i] = velocity[i] + change[6 + i], change[6 + i] ** 2
+    squares, x, y, z = _pooled(squares), result[3], result[4], result[5]
+    for i in range(6):
+        unrest[i] = max(0.85 * unrest[i] + 0.22 * squares[i], _CALMEST[i])
+    for i in range(3):
+        result[3 + i] -= spin[i, 0] * x + spin[i, 1] * y + spin[i, 2] * z
+    return result
+
+
+@fast_kernel
+def _pooled(values: Floats) -> Floats:
+    """Averaged, in place, over the two sideways shifts and over the three turns."""
+    values[0] = values[1] = (values[0] + values[1]) / 2
+    values[3] = values[4] = values[5] = (values[3] + values[4] + values[5]) / 3
+    return values
 
 
 @fast_kernel

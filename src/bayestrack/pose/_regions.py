@@ -37,8 +37,9 @@ _REACH = 7  # places for the contour on each side of the projected one, in segme
 _WINDOW = 4  # segments on each side of a place that vote on it
 _SEGMENTS = 2 * (_REACH + _WINDOW)
 _CERTAINTY = 0.8  # of one segment's vote; the rest allows for pixels of the wrong color
-_PRIOR = np.exp(-0.5 * (np.arange(-_REACH, _REACH + 1) / 4.0) ** 2)
-_PRIOR_VARIANCE = float(_PRIOR @ np.arange(-_REACH, _REACH + 1) ** 2 / _PRIOR.sum())
+_PLACES = np.arange(-_REACH, _REACH + 2)  # one spare, to fill whole vector registers
+_PRIOR = (np.exp(-0.5 * (_PLACES / 4) ** 2) * (_PLACES <= _REACH)).astype(np.float32)
+_PRIOR_VARIANCE = float(_PRIOR @ _PLACES**2 / _PRIOR.sum())
 
 
 @cache
@@ -72,43 +73,50 @@ def measure_regions(
 ) -> None:
     """The mean and variance of the contour's place on each line, from segments `step` long."""
     data, width, height, stride, channel = frame
-    vote = np.empty(_SEGMENTS)
     samples = 1 if step < 1.5 else 2
+    n, half, one = samples * _SEGMENTS, np.float32(0.5), np.float32(1)
+    at, vote = np.empty(n, np.int32), np.zeros(_SEGMENTS + 1, np.float32)
+    chances = np.empty(len(_PRIOR), np.float32)
     for i in range(len(lines)):
-        if lines[i, SCALE] == 0:
-            continue
-        sector = np.uint64(lines[i, BEARING] * N_SECTORS)
-        du, dv = lines[i, NU] * step / samples, lines[i, NV] * step / samples
-        back = (_SEGMENTS * samples - 1) / 2
-        u, v = lines[i, U] + 0.5 - back * du, lines[i, V] + 0.5 - back * dv
-        for k in range(_SEGMENTS):
-            total = 0.0
-            for _ in range(samples):
-                if (u >= 0) & (u < width) & (v >= 0) & (v < height):
-                    key = color_key(data, (int(v) * width + int(u)) * stride, channel)
-                    total += votes[sector, table[key]]
-                u, v = u + du, v + dv
-            vote[k] = total * (_CERTAINTY / samples)
         # A thin part, or a narrow gap, has fewer segments to vote with.
-        inside = int(points[i, INSIDE] * lines[i, SCALE] / step + 0.5)
-        outside = int(points[i, OUTSIDE] * lines[i, SCALE] / step + 0.5)
+        inside = min(int(points[i, INSIDE] * lines[i, SCALE] / step + 0.5), _WINDOW)
+        outside = min(int(points[i, OUTSIDE] * lines[i, SCALE] / step + 0.5), _WINDOW)
         if inside < 1 or outside < 1:
             continue
+        sector = np.uint64(lines[i, BEARING] * N_SECTORS)
+        du, dv = (
+            np.float32(lines[i, NU] * step / samples),
+            np.float32(lines[i, NV] * step / samples),
+        )
+        u = np.float32(lines[i, U] - (n - 1) / 2 * du) + half
+        v = np.float32(lines[i, V] - (n - 1) / 2 * dv) + half
+        for k in range(n):  # past the border, its pixels repeat
+            x = min(max(np.int32(u + np.float32(k) * du), np.int32(0)), np.int32(width - 1))
+            y = min(max(np.int32(v + np.float32(k) * dv), np.int32(0)), np.int32(height - 1))
+            at[k] = (y * width + x) * stride
+        for k in range(_SEGMENTS):
+            total = votes[sector, table[color_key(data, at[np.uint64(samples * k)], channel)]]
+            if samples == 2:
+                total = half * (
+                    total + votes[sector, table[color_key(data, at[2 * k + 1], channel)]]
+                )
+            vote[k] = total * np.float32(_CERTAINTY)
+        for place in range(len(_PRIOR)):
+            chance = _PRIOR[place]
+            for k in range(_WINDOW):
+                chance *= one + vote[place + _WINDOW - 1 - k] * np.float32(k < inside)
+                chance *= one - vote[place + _WINDOW + k] * np.float32(k < outside)
+            chances[place] = chance
         mass = mean = square = peak = 0.0
         best = 0
         for place in range(2 * _REACH + 1):
-            chance = _PRIOR[place]
-            for k in range(_WINDOW):
-                chance *= 1 + vote[place + _WINDOW - 1 - k] * (k < inside)
-                chance *= 1 - vote[place + _WINDOW + k] * (k < outside)
-            mass += chance
-            mean += chance * (place - _REACH)
-            square += chance * (place - _REACH) ** 2
-            if chance > peak:
-                peak, best = chance, place
+            mass += chances[place]
+            mean += chances[place] * (place - _REACH)
+            square += chances[place] * (place - _REACH) ** 2
+            best = place if chances[place] > peak else best
+            peak = max(peak, chances[place])
         mean /= mass
         variance = square / mass - mean * mean
-        inside, outside = min(inside, _WINDOW), min(outside, _WINDOW)
         within = beyond = 0.0
         for k in range(_WINDOW):
             within += vote[best + _WINDOW - 1 - k] * (k < inside)
@@ -186,7 +194,7 @@ def blend_colors(
             total = np.float32(1e-9)
             for color in range(N_BINS):
                 total += counts[side, sector, color]
-            rate = (background_rate if side else foreground_rate) * min(float(total) / 30, 1.0)
+            rate = (background_rate if side else foreground_rate) * min(float(total) / 50, 1.0)
             kept, added = np.float32(1 - rate), np.float32(rate / total)
             for color in range(N_BINS):
                 value = kept * histograms[side, sector, color] + added * counts[side, sector, color]

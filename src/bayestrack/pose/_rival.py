@@ -10,13 +10,15 @@ import numpy as np
 
 from bayestrack._types import Floats
 from bayestrack.pose._fit import FINE, Fit, Fitter, Look
-from bayestrack.pose._lines import Pixels
+from bayestrack.pose._lines import NU, NV, SCALE, SUPPORT, Pixels, U, V
 from bayestrack.pose._motion import LOOSE
 from bayestrack.pose._rigid import moved
 from bayestrack.pose._solve import inverse
 
-_HANDICAP = 0.012  # on each frame's lead, so that equal fits never swap
-_DECISIVE = 0.05
+_HANDICAP = 0.008  # on each frame's lead, so that equal fits never swap
+_DECISIVE = 0.04
+_NOISE = 0.05
+_WORTH = np.array([0.5, 0.4, 0.2])  # of color, contour edges and inner edges
 _WEAK = 0.15  # radii that the lines move for a radian, below which a turn is hard to see
 
 
@@ -24,12 +26,12 @@ class Rival:
     def __init__(self, fitter: Fitter, rng: np.random.Generator) -> None:
         self._fitter, self._rng = fitter, rng
         self._turn: Floats | None = None  # from the track's rotation, in the object's axes
-        self._lead, self._wait, self._tries = 0.0, 0, 0
+        self._lead, self._wait, self._tries = 0.0, 2, 0
 
     def challenge(self, frame: Pixels, look: Look, track: Fit, confidence: float) -> Fit | None:
         """A fit that has beaten the track decisively, if there is one."""
         if self._turn is None:
-            self._wait -= 1 if confidence > 0.9 else 4
+            self._wait -= 1 if confidence > 0.85 else 4
             if self._wait > 0:
                 return None
             fit = self._fitter.settle(frame, look.unmarked(), self._propose(track), LOOSE)
@@ -38,20 +40,48 @@ class Rival:
             pose[:3, :3] = pose[:3, :3] @ self._turn
             fit = self._fitter.fit(frame, look.unmarked(), pose, LOOSE, FINE)
         self._turn = track.pose[:3, :3].T @ fit.pose[:3, :3]
-        self._lead += fit.lead_over(track) - _HANDICAP
-        same = np.linalg.norm(self._turn - np.eye(3)) < 0.05
-        if 0 < self._lead < _DECISIVE and not same:
+        same = np.trace(self._turn) > 1 + 2 * math.cos(0.035)
+        self._lead = 0.0 if same else self._lead + lead(fit, track) - _HANDICAP
+        if 0 < self._lead < _DECISIVE:
             return None
-        won, self._turn, self._lead = self._lead > 0 and not same, None, 0.0
+        won, self._turn, self._lead = self._lead > 0, None, 0.0
         return fit if won else None
 
     def _propose(self, track: Fit) -> Floats:
         axis, weak = _weakest_turn(self._fitter, track)
-        self._wait, self._tries = 3 if weak else 8, self._tries + 1
+        self._wait, self._tries = 4 if weak else 16, self._tries + 1
         if self._tries % 3 == 0:
             return _reversed(self._fitter, track.pose)
         angle = (-1) ** (self._tries % 3) * math.exp(min(self._rng.normal(-1.2, 0.7), 1.0))
         return moved(track.pose, angle * axis)
+
+
+def lead(fit: Fit, other: Fit) -> float:
+    """How much better one fit explains the frame than another, in lengths of the contour.
+
+    Each samples its own points, so a small difference over the edges that they share is noise.
+    """
+    overall = float((fit.exact - other.exact)[:3] @ _WORTH)
+    even = np.maximum(other.support[:3] * [0.5, 0.5, 1.0], 0.2)
+    own = _own_edges(fit, other, even) - _own_edges(other, fit, even)
+    beyond_noise = math.copysign(max(abs(overall) - _NOISE, 0.0), overall)
+    return beyond_noise + own / max(other.viewpoint.lengths[0], 1.0)
+
+
+def _own_edges(fit: Fit, other: Fit, even: Floats) -> float:
+    """Over the edges that only `fit` predicts, the length times the support above `even`."""
+    total = 0.0
+    for length, cues in zip(fit.viewpoint.lengths, ((0, 1), (2,)), strict=True):
+        lines, others = fit.cues[cues[0]], other.cues[cues[0]]
+        du, dv = lines[:, U, None] - others[:, U], lines[:, V, None] - others[:, V]
+        size = lines[:, SCALE].max(initial=0)
+        on_line = np.abs(du * others[:, NU] + dv * others[:, NV]) < max(1.2, size / 50)
+        shared = (on_line & (du * du + dv * dv < (0.15 * size) ** 2)).any(axis=1)
+        own = ~shared & (lines[:, SCALE] > 0)
+        for cue in cues:
+            gain = (fit.cues[cue][own, SUPPORT] - even[cue]).sum() / max(len(lines), 1)
+            total += _WORTH[cue] * length * gain
+    return total
 
 
 def best_lookalike(fitter: Fitter, frame: Pixels, look: Look, fit: Fit) -> Fit:
@@ -60,8 +90,8 @@ def best_lookalike(fitter: Fitter, frame: Pixels, look: Look, fit: Fit) -> Fit:
     angles = np.arange(1, 16 * weak) * np.pi / 8
     poses = [_reversed(fitter, fit.pose), *(moved(fit.pose, angle * axis) for angle in angles)]
     fits = (fitter.settle(frame, look.unmarked(), pose, LOOSE) for pose in poses)
-    best = max(fits, key=lambda other: other.lead_over(fit))
-    return best if best.lead_over(fit) > 2 * _HANDICAP else fit
+    best = max(fits, key=lambda other: lead(other, fit))
+    return best if lead(best, fit) > 2 * _HANDICAP else fit
 
 
 def _weakest_turn(fitter: Fitter, fit: Fit) -> tuple[Floats, bool]:

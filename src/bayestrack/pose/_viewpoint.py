@@ -52,16 +52,16 @@ def sample_viewpoint(
     """`edges` holds two ends, the far corner of each of two faces, and whether it is a crease."""
     distance = math.hypot(*eye)
     focal, middle = (_SIDE / 2 - 2) * math.sqrt(distance**2 - 1), (_SIDE - 1) / 2
-    matrix = np.array([[focal, 0, middle], [0, focal, middle], [0, 0, 1]]) @ look_at_origin(eye)
-    points = vertices @ matrix.T
-    points -= matrix @ eye
+    rotation, shift = look_at_origin(eye), -middle / focal
+    matrix = np.array([[focal, 0, middle], [0, focal, middle], [0, 0, 1]]) @ rotation
+    back = rotation.T @ np.array([[1 / focal, 0, shift], [0, 1 / focal, shift], [0, 0, 1]])
+    points = (vertices - eye) @ matrix.T
     nearness = np.zeros((_SIDE, _SIDE), np.float32)
     face_at = np.empty((_SIDE, _SIDE), np.int32)
     rasterize(points, faces, nearness, face_at)
     pixels = points[:, :2] / points[:, 2:]
     probes, spacing = _place_probes(points, pixels, edges, nearness)
     kinds, order = _classify_probes(probes, points, pixels, faces)
-    back = np.linalg.inv(matrix)
     contour, inner = order[kinds[order] == _CONTOUR], order[kinds[order] == _INNER]
     return Viewpoint(
         _edge_points(probes, contour, N_CONTOUR, nearness, back, eye),
