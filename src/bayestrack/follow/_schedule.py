@@ -5,7 +5,7 @@ import math
 from bayestrack.pid import Gains
 
 _FULL = Gains(7.0, 18.0)
-_FULL_AGE = 0.14  # the full gains suit frames that are at most this old when the next one comes
+_FULL_AGE = 0.3  # the full gains suit frames that are at most this old when the next one comes
 _FIRST, _LEAST = 0.55, 0.2  # shares of the full speed
 _BAND = 0.04  # errors under this share of half the view are noise
 _CUT = 0.6  # for each swing that comes back more than half as far as the last one went

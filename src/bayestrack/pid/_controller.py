@@ -91,10 +91,8 @@ class PID:
         With `dt` of 0, the integral and the derivative stay as they are.
         """
         # NumPy's scalars are slow, and in float32 the integral would stall.
-        measurement = float(measurement)
+        measurement, dt, feedforward = float(measurement), float(dt), float(feedforward)
         total = measurement + feedforward + dt
-        if type(total) is not float:
-            return self.step(measurement, float(dt), float(feedforward))
         # One test sends all that is rare aside: x - x is 0 unless x is NaN or infinite.
         if not (dt > self._shortest_dt and total - total == 0.0):
             return self._rare_step(measurement, dt, feedforward)
