@@ -218,10 +218,11 @@ def test_nonlinear(race, kind):
     race(what, lambda: kalman.filter(model, y), peer, "filterpy", per=300)
 
 
-def test_fit(race):
-    flow = nile.load_pandas().data["volume"].to_numpy()
+@pytest.mark.parametrize("repeats", [1, 100])
+def test_fit(race, repeats):
+    flow = np.tile(nile.load_pandas().data["volume"].to_numpy(), repeats)
     race(
-        "`kalman.fit`, both variances of the Nile's level, from a guess of 1",
+        f"`kalman.fit`, both variances of the Nile's level from a guess of 1, {len(flow):,} steps",
         lambda: kalman.fit(kalman.random_walk(1.0, 1.0), flow, dt=1),
         lambda: UnobservedComponents(flow, "llevel", use_exact_diffuse=True).fit(disp=False),
         "statsmodels",

@@ -7,7 +7,7 @@ from bayestrack import particle_filter
 
 particles = pytest.importorskip("particles", reason="pip install --no-deps particles")
 
-from particles import collectors, distributions, mcmc, resampling, state_space_models  # noqa: E402
+from particles import collectors, resampling, state_space_models  # noqa: E402
 
 MU, RHO, SIGMA = -1.02, 0.9702, 0.178
 
@@ -107,16 +107,14 @@ def test_smooth(race):
 
 
 def test_pmmh(race):
-    y, prior = returns(100), distributions.StructDist({"rho": distributions.Uniform(-1, 1)})
-    start = np.array([(0.5,)], dtype=[("rho", float)])
-    settings = {"n_samples": 50, "n_warmup": 0, "n_particles": 100, "step_size": 0.01, "rng": 0}
-    peer = {"Nx": 100, "niter": 51, "theta0": start, "adaptive": False, "rw_cov": np.eye(1) / 1e4}
+    y = returns(100)
+    settings = {"n_samples": 49, "n_warmup": 0, "n_particles": 100, "step_size": 0.01, "rng": 0}
     race(
-        "`pmmh`, an iteration on 100 steps, 100 particles",
+        "`pmmh`, an iteration on 100 steps, 100 particles; the peer only runs its filter",
         lambda: particle_filter.pmmh(
             lambda p: Volatility(*p), y, 0.5, log_prior=lambda p: 0, **settings
         ),
-        lambda: mcmc.PMMH(ssm_cls=state_space_models.StochVol, prior=prior, data=y, **peer).run(),
+        lambda: [run_peer(y, 100).logLt for _ in range(50)],
         "particles",
         per=50,
         rounds=3,

@@ -70,6 +70,7 @@ def sigma_points(alpha, beta, kappa):
     return transform
 
 
+@pytest.mark.kernel
 @pytest.mark.parametrize(
     ("model", "transform"),
     [
@@ -98,6 +99,7 @@ def test_equals_the_textbook(model, transform):
     assert_allclose(live.forecast(3).observation_cov, kalman.forecast(model, y, 3).observation_cov)
 
 
+@pytest.mark.kernel
 @both_kinds
 @given(seed=st.integers(0, 10**6), singular=st.booleans())
 def test_a_linear_model_gives_the_kalman_answer(kind, seed, singular):

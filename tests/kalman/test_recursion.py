@@ -160,16 +160,30 @@ def test_a_change_of_units_changes_nothing_else():
 @pytest.mark.parametrize("run", [kalman.filter, kalman.smooth])
 def test_a_batch_equals_the_loop(run):
     rng = np.random.default_rng(0)
-    model = random_model(rng, 2, 1, control=[[1.0], [0.5]], diffuse=[True, False])
-    y, controls = rng.normal(size=(1000, 200, 1)), rng.normal(size=(1000, 199, 1))
+    model = random_model(rng, 2, 2, control=[[1.0], [0.5]], diffuse=[True, False])
+    y, controls = rng.normal(size=(1000, 200, 2)), rng.normal(size=(1000, 199, 1))
     y[rng.random(y.shape) < 0.1] = np.nan
     y[7] = np.nan
     batch = run(model, y, controls=controls)
     loop = [run(model, series, controls=pushes) for series, pushes in zip(y, controls, strict=True)]
     for name in "mean", "cov", "log_likelihood", "nis":
-        assert_allclose(getattr(batch, name), [getattr(one, name) for one in loop], rtol=1e-12)
+        assert_allclose(getattr(batch, name), [getattr(one, name) for one in loop], 1e-10, 1e-12)
     shared = run(model, y[:3], controls=controls[2])
     assert_allclose(shared.mean[2], batch.mean[2])
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize("run", [kalman.filter, kalman.smooth])
+@pytest.mark.parametrize("seed", range(6))
+def test_series_side_by_side_keep_their_own_gaps_and_ranks(run, seed, monkeypatch):
+    rng = np.random.default_rng(seed)
+    model = random_model(rng, 2, 2, 6, singular=seed % 3 > 0, diffuse=seed > 2)
+    y = np.stack([observe(model, 6, rng, missing=0.4) for _ in range(11)])
+    loop = [run(model, series) for series in y]
+    monkeypatch.setattr("bayestrack.kalman._engine._LONG_JOB", 0)
+    batch = run(model, y)
+    for name in "mean", "cov", "log_likelihoods", "standardized_innovation", "nis":
+        assert_allclose(getattr(batch, name), [getattr(one, name) for one in loop], 1e-9, 1e-12)
 
 
 def test_innovations_are_white_under_the_true_model():

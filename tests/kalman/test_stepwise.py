@@ -134,7 +134,9 @@ def test_matrices_run_out():
     live = kalman.KalmanFilter(plain(transition=[[[1.0]]]))
     live.step(1.0)
     live.step(None)
-    with pytest.raises(ValueError, match="transition varies over 2 steps"):
+    with pytest.raises(
+        ValueError, match="transition varies with time, and has no entry for step 2"
+    ):
         live.step(1.0)
 
 

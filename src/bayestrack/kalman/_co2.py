@@ -82,4 +82,5 @@ def _read_signal(values: ArrayLike, **variances: float) -> Floats:
 def _local_level(signal: Floats, start: Floats, q: float, r: float, lag: int) -> Floats:
     move = np.ones(1), np.array([math.sqrt(q)]), np.zeros(1)
     look = np.ones(1), np.array([math.sqrt(r)]), None
-    return run(start, move, look, signal[None, :, None], lag=lag, any_size=True)[1].mean.flatten()
+    short = len(signal) < 200_000  # a few milliseconds; not worth compiling for
+    return run(start, move, look, signal[None, :, None], lag=lag, any_size=short)[1].mean.flatten()

@@ -46,7 +46,7 @@ def em(
         )
     names = chosen(estimate, _ESTIMABLE)
     for name in names:
-        for needed in {name, f"{name}_cov"} & model._lengths.keys():
+        for needed in {name, f"{name}_cov"} & model._stacks.keys():
             raise ValueError(f"em cannot estimate {name} while {needed} varies with time; use fit")
         if name.startswith("initial") and model.diffuse.any():
             raise ValueError(f"em cannot estimate {name} of a diffuse start")

@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple, NoReturn, TypeAlias
+from functools import cache
+from typing import Any, NamedTuple, NoReturn, TypeAlias, cast
 
+import numba
 import numpy as np
 
 from bayestrack._types import Bools, Floats
@@ -21,6 +23,7 @@ from bayestrack.kalman._simd import BLOCK
 # A kernel for one size is up to twice as fast, but must be compiled. Short jobs do not repay it.
 _LONG_JOB = 2000
 _LARGEST_FIXED = 16
+_LARGEST_ABREAST = 8  # above this, eight series no longer fit in the nearest cache
 
 # Flat arrays with one entry, or one for each step. Noise comes as a lower triangular factor.
 Move: TypeAlias = tuple[Floats, Floats, Floats]  # transition, noise, offset
@@ -57,17 +60,28 @@ def stay(n: int) -> Move:
     return np.eye(n).ravel(), np.zeros(n * n), np.zeros(n)
 
 
-def choose_kernel(n: int, m: int, smooths: bool, long_job: bool) -> Callable[..., float]:
+def _choose_kernel(n: int, m: int, smooths: bool, long_job: bool) -> Callable[..., float]:
     fixed = long_job and max(n, m) <= _LARGEST_FIXED
     return compiled(smooths, n, m) if fixed else compiled(smooths, 0, 0)
+
+
+@cache
+def stepping_kernel(n: int, m: int, fixed: bool) -> Callable[..., float]:
+    """The filter's kernel, compiled now and without Numba's check of types, which would cost a
+    tenth of a step. Its arrays must be flat, contiguous floats."""
+    kernel: Any = _choose_kernel(n, m, False, fixed)
+    if numba.config.DISABLE_JIT:
+        return cast(Callable[..., float], kernel)
+    whole, flag, array = numba.int64, numba.boolean, numba.float64[::1]
+    return cast(Callable[..., float], kernel.compile((*[whole] * 4, flag, whole, *[array] * 9)))
 
 
 def output_size(n: int, m: int, n_rows: int) -> int:
     return state_size(n) + n_rows * (n + n * n + 2 * m + 2)
 
 
-def new_work(n: int, m: int, n_smoothed: int = 0) -> Floats:
-    return np.empty(BLOCK + work_size(n, m) + n_smoothed * (n + 1 + record_size(n, m)))
+def new_work(n: int, m: int) -> Floats:
+    return np.empty(BLOCK + work_size(n, m))
 
 
 def run(
@@ -91,9 +105,16 @@ def run(
     observation, sensor, offset = look
     centred = y if offset is None else y - offset.reshape(-1, m)
     out = np.empty(output_size(n, m, n_rows))
-    total = choose_kernel(n, m, lag > 0, n_rows >= _LONG_JOB and not any_size)(
+    long_job = n_rows >= _LONG_JOB and not any_size
+    room = work_size(n, m) + (n_steps * (n + 1 + record_size(n, m)) if lag else 0)
+    if long_job and n_series >= BLOCK and max(n, m) <= _LARGEST_ABREAST:
+        kernel = compiled(lag > 0, n, m, True)
+        room = BLOCK * (room + output_size(n, m, n_steps) + n_steps * (m + n))
+    else:
+        kernel = _choose_kernel(n, m, lag > 0, long_job)
+    total = kernel(
         n, m, n_series, n_steps, moves_first, lag, *move, observation, sensor,
-        centred.ravel(), start, out, new_work(n, m, n_steps if lag else 0),
+        centred.ravel(), start, out, np.empty(BLOCK + room),
     )  # fmt: skip
     if math.isnan(total):
         refuse(y[0] if n_series == 1 else y)

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from bayestrack._series import as_floats
 from bayestrack._types import Floats
+from bayestrack.kalman._engine import run
 from bayestrack.kalman._inputs import Inputs
 from bayestrack.kalman._matrices import as_shaped
 from bayestrack.kalman._model import Model, check_model
@@ -86,16 +87,28 @@ def fit(
     if not count:
         raise ValueError(f"{' and '.join(covs)} hold only zeros; expected a positive first guess")
 
+    everything = np.concatenate(list(free.values()))
+
+    def scales(log_factors: Floats) -> dict[str, Floats]:
+        scale = np.ones(len(everything))
+        scale[everything] = np.exp(log_factors / 2)
+        ends = {
+            NOISE[0]: scale[: len(free.get(NOISE[0], ()))],
+            NOISE[1]: scale[-model.n_observed :],
+        }
+        return {name: ends[name] for name in free}
+
     def build(log_factors: Floats) -> M:
-        scaled: dict[str, Any] = {}
-        for name, mask in free.items():
-            scale = np.ones(len(mask))
-            scale[mask] = np.exp(log_factors[: mask.sum()] / 2)
-            log_factors = log_factors[mask.sum() :]
-            scaled[name] = covs[name] * np.outer(scale, scale)
+        scaled: dict[str, Any] = {
+            name: covs[name] * np.outer(scale, scale) for name, scale in scales(log_factors).items()
+        }
         return replace(model, **scaled)
 
-    search = _Search(build, inputs, np.zeros(count))
+    if model._is_linear:
+        rescaled = _rescaling(model, inputs)
+        search = _Search(lambda logs: rescaled(scales(logs)), inputs, np.zeros(count))
+    else:
+        search = _Search(lambda logs: _score(build(logs), inputs), inputs, np.zeros(count))
     # In its logarithm, a variance that is far too small has no slope to follow. Strides of whole
     # decades find the right region, and are tried again on whatever the search ends with.
     search.stride()
@@ -103,7 +116,28 @@ def fit(
         converged = search.descend([(-_WIDEST, _WIDEST)] * count)
         if not search.stride():
             break
-    return replace(search.result(converged), parameters=None)
+    return Fit(build(search.best), search.history[-1], converged, np.array(search.history))
+
+
+def _score(model: Model, inputs: Inputs) -> float:
+    return float(np.sum(estimate(model, inputs, 0).log_likelihood))
+
+
+def _rescaling(model: Model, inputs: Inputs) -> Callable[[dict[str, Floats]], float]:
+    """The log-likelihood with the noise of each axis scaled. It spares building a new model."""
+    (transition, noise, drift), (observation, sensor, offset), y = next(model._linearize(inputs))
+    n, m, axes = model.n_states, model.n_observed, model.transition_cov.shape[-1]
+
+    def score(scales: dict[str, Floats]) -> float:
+        move, look = noise, sensor
+        if NOISE[0] in scales:
+            move = (noise.reshape(-1, axes, n) * scales[NOISE[0]][:, None]).ravel()
+        if NOISE[1] in scales:
+            look = (sensor.reshape(-1, m, m) * scales[NOISE[1]][:, None]).ravel()
+        output = run(model._start, (transition, move, drift), (observation, look, offset), y)[1]
+        return float(output.log_likelihoods.sum())
+
+    return score
 
 
 def fit_parameters(
@@ -136,8 +170,11 @@ def fit_parameters(
         raise ValueError(f"bounds has {len(bounds)} pairs; expected {len(first)}, as start has")
     model = build(first.copy())
     check_model(model)
-    search = _Search(build, model._read(y, dt, times, controls), first)
-    return search.result(search.descend(bounds))
+    inputs = model._read(y, dt, times, controls)
+    search = _Search(lambda parameters: _score(build(parameters.copy()), inputs), inputs, first)
+    converged = search.descend(bounds)
+    best, history = search.best, search.history
+    return Fit(build(best.copy()), history[-1], converged, np.array(history), best)
 
 
 def chosen(names: str | Sequence[str], allowed: Sequence[str]) -> list[str]:
@@ -154,20 +191,19 @@ def check_fittable(inputs: Inputs, log_likelihood: float) -> None:
         raise ValueError("the first guess rules y out; expected a model with more noise")
 
 
-class _Search(Generic[M]):
+class _Search:
     """The best parameters so far, and two ways to improve them."""
 
-    def __init__(self, build: Callable[[Floats], M], inputs: Inputs, start: Floats) -> None:
-        self.build, self.inputs, self.best = build, inputs, start
-        self.history = [self._log_likelihood(start)]
+    def __init__(
+        self, log_likelihood: Callable[[Floats], float], inputs: Inputs, start: Floats
+    ) -> None:
+        self.log_likelihood, self.inputs, self.best = log_likelihood, inputs, start
+        self.history = [log_likelihood(start)]
         check_fittable(inputs, self.history[0])
-
-    def _log_likelihood(self, parameters: Floats) -> float:
-        return float(np.sum(estimate(self.build(parameters.copy()), self.inputs, 0).log_likelihood))
 
     def _score(self, parameters: Floats) -> float:
         try:
-            return self._log_likelihood(parameters)
+            return self.log_likelihood(parameters)
         except ValueError:
             return -math.inf
 
@@ -184,7 +220,7 @@ class _Search(Generic[M]):
         for direction in [np.ones(len(self.best)), *np.eye(len(self.best))]:
             origin = self.best
             for decades in (-16, -8, -4, -2, -1, 1, 2, 3, 4, 6, 8, 10, 12, 14, 16, 20):
-                trial = np.clip(origin + decades * _DECADE * direction, -_WIDEST, _WIDEST)
+                trial = (origin + decades * _DECADE * direction).clip(-_WIDEST, _WIDEST)
                 improved |= self._offer(trial, self._score(trial), 1e-5)
         return improved
 
@@ -214,7 +250,3 @@ class _Search(Generic[M]):
         )
         # The line search also stops when rounding is all that is left.
         return bool(found.success or abs(found.jac).max() < 1e-5)
-
-    def result(self, converged: bool) -> Fit[M]:
-        model = self.build(self.best.copy())
-        return Fit(model, self.history[-1], converged, np.array(self.history), self.best)

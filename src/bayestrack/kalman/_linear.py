@@ -1,5 +1,6 @@
 """The linear Gaussian model."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -73,7 +74,7 @@ class LinearGaussian(Model):
 
     _moves: ClassVar[Move]
     _looks: ClassVar[Look]
-    _lengths: ClassVar[dict[str, int]]
+    _stacks: ClassVar[dict[str, Floats]]  # for what varies with time, a flat row a step
 
     def __init__(
         self,
@@ -120,6 +121,7 @@ class LinearGaussian(Model):
         noise = square_root(arrays["transition_cov"], "transition_cov")
         sensor = square_root(arrays["observation_cov"], "observation_cov")
         drift = arrays.get("transition_offset", np.zeros(n))
+        flat = arrays | {"transition_cov": noise, "observation_cov": sensor}
         self._set(
             **(dict.fromkeys(given) | arrays),
             diffuse=self._set_start(n, initial_mean, initial_cov, diffuse, state_names),
@@ -129,7 +131,10 @@ class LinearGaussian(Model):
                 sensor.ravel(),
                 arrays.get("observation_offset"),
             ),
-            _lengths=lengths,
+            _stacks={
+                name: flat[name].reshape(len(flat[name]), math.prod(given[name][1]))
+                for name in lengths
+            },
         )
 
     @property
@@ -140,49 +145,54 @@ class LinearGaussian(Model):
     def _control_size(self) -> int | None:
         return None if self.control is None else int(self.control.shape[-1])
 
-    def _entry(self, name: str, values: Floats, t: int) -> Floats:
-        """The part of `values` for step t, if the argument `name` varies with time."""
-        if name not in self._lengths:
-            return values
-        n_steps, unused = self._lengths[name], _OVER_TIME[name][1]
-        if not unused <= t < n_steps:
-            raise ValueError(f"{name} varies over {n_steps} steps and has no entry for step {t}")
-        entry: Floats = values.reshape(n_steps - unused, -1)[t - unused]
-        return entry
+    @property
+    def _only_move(self) -> Move | None:
+        varies = any(_OVER_TIME[name][1] for name in self._stacks)
+        return None if varies or self.control is not None else self._moves
+
+    def _run_out(self, t: int) -> ValueError:
+        return ValueError(
+            f"{' and '.join(self._stacks)} varies with time, and has no entry for step {t}"
+        )
 
     def _move(self, t: int, dt: float | None, control: Floats | None, state: Floats) -> Move:
-        if not self._lengths and control is None:
-            return self._moves
-        transition, noise, drift = self._moves
-        drift = self._entry("transition_offset", drift, t)
-        if self.control is not None and control is not None:
-            drift = drift + self._entry("control", self.control, t).reshape(len(drift), -1).dot(
-                control
-            )
-        return (
-            self._entry("transition", transition, t),
-            self._entry("transition_cov", noise, t),
-            drift,
-        )
+        stacks, (transition, noise, drift), gain = self._stacks, self._moves, self.control
+        try:
+            if "transition" in stacks:
+                transition = stacks["transition"][t - 1]
+            if "transition_cov" in stacks:
+                noise = stacks["transition_cov"][t - 1]
+            if "transition_offset" in stacks:
+                drift = stacks["transition_offset"][t - 1]
+            if gain is not None and control is not None:
+                drift = drift + (gain[t - 1] if gain.ndim == 3 else gain).dot(control)
+        except IndexError:
+            raise self._run_out(t) from None
+        return transition, noise, drift
 
     def _look(self, t: int, state: Floats) -> Look:
-        if not self._lengths:
+        stacks = self._stacks
+        if not stacks:
             return self._looks
         observation, sensor, offset = self._looks
-        return (
-            self._entry("observation", observation, t),
-            self._entry("observation_cov", sensor, t),
-            None if offset is None else self._entry("observation_offset", offset, t),
-        )
+        try:
+            if "observation" in stacks:
+                observation = stacks["observation"][t]
+            if "observation_cov" in stacks:
+                sensor = stacks["observation_cov"][t]
+            if "observation_offset" in stacks:
+                offset = stacks["observation_offset"][t]
+        except IndexError:
+            raise self._run_out(t) from None
+        return observation, sensor, offset
 
     def _linearize(self, inputs: Inputs) -> Iterator[tuple[Move, Look, Floats]]:
-        for name, n_steps in self._lengths.items():
-            if n_steps != inputs.n_steps:
-                unused = _OVER_TIME[name][1]
+        for name, stack in self._stacks.items():
+            unused = _OVER_TIME[name][1]
+            if len(stack) != inputs.n_steps - unused:
                 raise ValueError(
-                    f"{name} has {n_steps - unused} entries; expected "
-                    f"{'T - 1' if unused else 'T'} = {inputs.n_steps - unused} "
-                    f"for {inputs.n_steps} steps"
+                    f"{name} has {len(stack)} entries; expected {'T - 1' if unused else 'T'} = "
+                    f"{inputs.n_steps - unused} for {inputs.n_steps} steps"
                 )
         transition, noise, drift = self._moves
         if self.control is not None and inputs.controls is not None:

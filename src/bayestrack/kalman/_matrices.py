@@ -70,7 +70,8 @@ def square_root(cov: Floats, name: str) -> Floats:
     values, vectors = np.linalg.eigh(cov / np.where(bound > 0, bound, 1.0))
     _require(values >= -_ROUNDING, 1, name, "has a negative eigenvalue")
     values[values < 4 * cov.shape[-1] * np.finfo(float).eps] = 0.0
-    lower = triangular((vectors * np.sqrt(values)[..., None, :]).swapaxes(-1, -2))
+    rows = (vectors * np.sqrt(values)[..., None, :]).swapaxes(-1, -2)
+    lower = np.asarray(np.linalg.qr(rows, mode="r")).swapaxes(-1, -2)
     lower[abs(lower) < 1e-14] = 0.0
     return np.ascontiguousarray(lower * std[..., None], np.float64)
 
@@ -101,11 +102,6 @@ def _cholesky(covs: Floats, factors: Floats, n: int) -> bool:
                     return False
         first += n * n
     return True
-
-
-def triangular(rows: Floats) -> Floats:
-    """Lower triangular L with L Lᵀ = rowsᵀ rows. Its columns may have either sign."""
-    return np.asarray(np.linalg.qr(rows, mode="r")).swapaxes(-1, -2)
 
 
 def _require(holds: np.ndarray, ndim: int, name: str, fault: str) -> None:

@@ -95,6 +95,11 @@ class Model(ABC):
     def _control_size(self) -> int | None:
         return None
 
+    @property
+    def _only_move(self) -> Move | None:
+        """The move, if every step has the same one."""
+        return None
+
     def _check_drivers(self, has_dt: bool, has_control: bool) -> None:
         if has_dt and not self._takes_dt:
             raise ValueError(

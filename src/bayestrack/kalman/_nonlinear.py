@@ -9,7 +9,8 @@ import math
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from functools import partial
+from typing import Any, ClassVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,15 +19,17 @@ from bayestrack._types import Floats
 from bayestrack.kalman._engine import (
     Look,
     Move,
-    choose_kernel,
     new_work,
     output_size,
     refuse,
+    stay,
+    stepping_kernel,
     unpack_state,
 )
 from bayestrack.kalman._inputs import Inputs
-from bayestrack.kalman._matrices import as_shaped, matrix_size, square_root, triangular
+from bayestrack.kalman._matrices import all_finite, as_shaped, matrix_size, square_root
 from bayestrack.kalman._model import Model
+from bayestrack.kalman._sigma_points import regress, sigma_points
 
 
 class _Function:
@@ -53,23 +56,28 @@ class _Function:
 
     def __call__(self, states: Floats, context: dict[str, Any]) -> Floats:
         """The function at each row of `states`, which it is free to overwrite."""
-        extras = {name: context[name] for name in self.wanted}
-        values = np.empty((len(states), *self.shape))
-        for i, state in enumerate(states):
-            value = self.function(state, **extras)
-            shape = getattr(value, "shape", None) or np.shape(value)
-            if shape != self.shape and (value is None or (1, *shape) != self.shape):
-                raise ValueError(
-                    f"{self.name} returned shape {shape} at step {context['t']}; "
-                    f"expected {self.shape}"
-                )
+        function, shape = self.function, self.shape
+        if self.wanted:
+            function = partial(function, **{name: context[name] for name in self.wanted})
+        values = np.empty((len(states), *shape))
+        for i in range(len(states)):
+            value = function(states[i])
+            if getattr(value, "shape", None) != shape:
+                self._check_shape(value, context["t"])
             values[i] = value
-        if not math.isfinite(values.sum()):
+        if not all_finite(values):
             raise ValueError(
                 f"{self.name} returned NaN or an infinite value at step {context['t']}; "
                 "expected finite numbers"
             )
         return values
+
+    def _check_shape(self, value: Any, t: int) -> None:
+        """With one component, a number or a single row is enough."""
+        found = np.shape(value)
+        if value is None or self.shape not in (found, (1, *found)):
+            got = "None" if value is None else f"shape {found}"
+            raise ValueError(f"{self.name} returned {got} at step {t}; expected shape {self.shape}")
 
 
 def _wrap(differences: Floats, angles: Sequence[int]) -> Floats:
@@ -148,12 +156,12 @@ class _Nonlinear(Model):
         return slope.ravel(), noise.ravel(), value - slope.dot(state[: len(value)])
 
     def _look(self, t: int, state: Floats) -> Look:
-        fit = self._fit(self._sensor, self._sensor_factor, self.angles, state, {"t": t})
-        slope, noise, value = fit
-        return slope.ravel(), noise.ravel(), value - slope.dot(state[: self.n_states])
+        noise = self._sensor_factor
+        slope, noise, value = self._fit(self._sensor, noise, self.angles, state, {"t": t})
+        return slope.ravel(), noise.ravel(), value - slope.dot(state[: slope.shape[1]])
 
     def _centre(self, y: Floats, look: Look, state: Floats) -> Floats:
-        centred = super()._centre(y, look, state)
+        centred = y - cast(Floats, look[2])
         if not self.angles:
             return centred
         expected = look[0].reshape(len(y), -1).dot(state[: self.n_states])
@@ -171,35 +179,39 @@ class _Nonlinear(Model):
         n, m, n_steps = self.n_states, self.n_observed, inputs.n_steps
         if np.isinf(inputs.y).any():
             refuse(inputs.y if inputs.is_batch else inputs.y[0])
-        kernel, work = choose_kernel(n, m, False, False), new_work(n, m)
+        kernel, work = stepping_kernel(n, m, False), new_work(n, m)
         size, blank = output_size(n, m, 1), np.full(m, np.nan)
         for series, y in enumerate(inputs.y.copy()):
-            moves = np.zeros((n_steps, n * n)), np.zeros((n_steps, n * n)), np.zeros((n_steps, n))
-            looks = np.zeros((n_steps, m * n)), np.zeros((n_steps, m * m)), np.zeros((n_steps, m))
-            move: Move = moves[0][0], moves[1][0], moves[2][0]
-            look: Look = looks[0][0], looks[1][0], None
+            moves, looks = [stay(n)], []
+            transition, noise, drift = moves[0]
+            observation, sensor = np.zeros(m * n), np.zeros(m * m)
             state = predicted = self._start
             for t in range(n_steps):
                 if t:
-                    move = self._move(t, *self._drivers(inputs, series, t), state)
-                    moves[0][t], moves[1][t], moves[2][t] = move
+                    moves.append(self._move(t, *self._drivers(inputs, series, t), state))
+                    transition, noise, drift = moves[-1]
                     predicted = np.empty(size)
-                    kernel(n, m, 1, 1, True, 0, *move, *look[:2], blank, state, predicted, work)
-                look = self._look(t, predicted)
-                looks[0][t], looks[1][t], looks[2][t] = look
-                centred, out = self._centre(y[t], look, predicted), np.empty(size)
-                if math.isnan(
-                    kernel(n, m, 1, 1, t > 0, 0, *move, *look[:2], centred, state, out, work)
-                ):
-                    refuse(centred)
+                    kernel(
+                        n, m, 1, 1, True, 0, transition, noise, drift, observation, sensor,
+                        blank, state, predicted, work,
+                    )  # fmt: skip
+                looks.append(self._look(t, predicted))
+                observation, sensor, _ = looks[-1]
+                centred = self._centre(y[t], looks[-1], predicted)
                 if self.angles:
-                    y[t] = centred + looks[2][t]
-                state = out
-            yield (
-                (moves[0][1:].ravel(), moves[1][1:].ravel(), moves[2][1:].ravel()),
-                (looks[0].ravel(), looks[1].ravel(), looks[2]),
-                y[None],
+                    y[t] = centred + cast(Floats, looks[-1][2])
+                before, state = state, np.empty(size)
+                gained = kernel(
+                    n, m, 1, 1, t > 0, 0, transition, noise, drift, observation, sensor,
+                    centred, before, state, work,
+                )  # fmt: skip
+                if gained != gained:
+                    refuse(centred)
+            transition, noise, drift = (
+                np.array(part)[1:].ravel() for part in zip(*moves, strict=True)
             )
+            observation, sensor, offset = map(np.concatenate, zip(*looks, strict=True))
+            yield (transition, noise, drift), (observation, sensor, offset), y[None]
 
     def _simulate(self, inputs: Inputs, rng: np.random.Generator) -> tuple[Floats, Floats]:
         states = rng.standard_normal((inputs.n_steps, self.n_states)) @ self._noise_factor.T
@@ -287,23 +299,19 @@ class Extended(_Nonlinear):
         state: Floats,
         context: dict[str, Any],
     ) -> tuple[Floats, Floats, Floats]:
-        n = self.n_states
-        mean, factor = unpack_state(state, n)
+        n = len(self.initial_mean)
         if jacobian := self._jacobians.get(function.name):
-            slope = jacobian(mean[None].copy(), context)[0]
-            return slope, noise, function(mean[None].copy(), context)[0]
+            slope = jacobian(state[None, :n].copy(), context)[0]
+            return slope, noise, function(state[None, :n].copy(), context)[0]
+        mean, factor = unpack_state(state, n)
         # The belief's spread sets the step, so units do not matter; the mean bounds the rounding.
         spread = np.sqrt((factor * factor).sum(axis=1))
         size = abs(mean)
         step = np.maximum(1e-4 * np.minimum(spread, np.maximum(size, 1.0)), 1e-8 * size)
         step = (mean + np.where(step > 0, step, 1e-8)) - mean
-        values = function(_around(mean, np.diag(step)), context)
+        values = function(sigma_points(mean, np.diag(step).ravel(), 1.0), context)
         rise = _wrap(values[1 : n + 1] - values[n + 1 :], angles)
         return rise.T / (2 * step), noise, values[0]
-
-
-def _around(mean: Floats, offsets: Floats) -> Floats:
-    return np.concatenate([mean[None], mean + offsets, mean - offsets])
 
 
 @dataclass(frozen=True, eq=False, init=False)
@@ -359,29 +367,10 @@ class Unscented(_Nonlinear):
         state: Floats,
         context: dict[str, Any],
     ) -> tuple[Floats, Floats, Floats]:
-        n = self.n_states
-        mean, factor = unpack_state(state, n)
+        n = len(self.initial_mean)
         reach = self.alpha * math.sqrt(n + self.kappa)
-        values = function(_around(mean, reach * factor.T), context)
-        changes = _wrap(values[1:] - values[0], angles)
-        odd = (changes[:n] - changes[n:]) / (2 * reach)
-        even = (changes[:n] + changes[n:]) / (2 * reach)
-        shift = even.sum(axis=0) / reach
-        # What the slope leaves unexplained adds to the noise. It is written as a sum of squares,
-        # although the transform's own central weight may be negative.
+        values = function(sigma_points(state[:n], state[n : n + n * n], reach), context)
+        if angles:
+            values = values[0] + _wrap(values - values[0], angles)
         central = math.sqrt(self.beta + self.alpha**2 * self.kappa / n)
-        slope, unexplained = _regress(factor, odd, mean)
-        sources = [noise.T, even - shift * (reach / n), central * shift[None], unexplained]
-        return slope, triangular(np.concatenate(sources)), values[0] + shift
-
-
-def _regress(factor: Floats, effects: Floats, mean: Floats) -> tuple[Floats, Floats]:
-    """The slope for which slope @ factor is effects.T, and the effects that it cannot give."""
-    spread = abs(factor).max(axis=1)
-    # A source too small to move the sigma points says nothing of the slope.
-    usable = abs(factor.diagonal()) > 1e-13 * (spread + abs(mean))
-    if usable.all():
-        return np.asarray(np.linalg.solve(factor.T, effects).T, float), effects[:0]
-    scale = np.where(spread > 1e-13 * abs(mean), spread, np.inf)
-    slope = np.linalg.lstsq(factor.T / scale, effects, rcond=1e-12)[0].T / scale
-    return slope, effects - (slope @ factor).T
+        return regress(values, state, noise, reach, central)

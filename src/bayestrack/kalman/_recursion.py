@@ -15,8 +15,9 @@ What those rows hold in the z lanes, and what is left in the sources, gives the 
 of the new: z = shift + carry.T @ z_new + rest.T @ noise. The smoother runs that backward. Each map
 in it is a contraction and nothing is inverted, so singular covariances need no special care.
 
-Arrays are flat and unchecked here; `_engine` is the only caller. Functions that call each other
-stay in this file because Numba's cache watches one file only.
+A number here may be eight, one for each of eight series (see `_simd`), so choices that depend on
+the data are made with `where`. Arrays are flat and unchecked; `_engine` is the only caller.
+Functions that call each other stay in this file because Numba's cache watches one file only.
 """
 
 import math
@@ -27,21 +28,28 @@ from bayestrack._compile import kernel
 from bayestrack._types import Floats
 from bayestrack.kalman._simd import (
     BLOCK,
+    Mask,
+    Number,
     Pointer,
-    add,
     aligned,
+    any_of,
+    as_blocks,
+    as_floats,
     at,
     copy,
-    divide,
+    first_of,
     inlined,
     keep_loops_rolled,
     load,
+    log,
+    magnitude,
     multiply_add,
-    outlined,
+    numbers_per_block,
     prefetch,
+    sqrt,
     start_of,
     store,
-    zero_below,
+    where,
     zeros,
 )
 
@@ -53,14 +61,8 @@ UNKNOWN = 1e40  # a deviation above this comes from a diffuse source
 _DIFFUSE_ROUNDING = 1e-11
 _EXACT_ROUNDING = 2e-13
 _SETTLED = 1e-14
-_SMALLEST_VARIANCE = 1e-300
-_LOG_DIFFUSE = math.log(DIFFUSE)
+_UNDERFLOW = 1e-300  # added to a divisor, it turns 0 / 0 into 0 and changes nothing above 1e-284
 _LOG_ROOT_TAU = 0.5 * math.log(math.tau)
-
-
-@inlined
-def _padded(lanes: int) -> int:
-    return (lanes + BLOCK - 1) & -BLOCK
 
 
 @inlined
@@ -77,7 +79,7 @@ def record_size(n: int, m: int) -> int:
 
 @inlined
 def work_size(n: int, m: int) -> int:
-    return (7 * n + 3 * m + 8) * _padded(m + 2 * n)
+    return (7 * n + 3 * m + 8) * ((m + 2 * n + BLOCK - 1) & -BLOCK)
 
 
 @inlined
@@ -87,7 +89,8 @@ def _combine(
 ) -> None:  # fmt: skip
     """target = the sum over j of weights[j * stride] * rows[j], in the blocks of these lanes."""
     keep_loops_rolled()
-    lane &= -BLOCK
+    block = numbers_per_block(rows)
+    lane &= -block
     while lane < end:
         a = b = c = d = zeros()  # four sums, so that none waits for another
         weight, row, left = weights, at(rows, lane), count
@@ -100,44 +103,52 @@ def _combine(
         while left:
             a = multiply_add(weight[0], load(row), a)
             weight, row, left = at(weight, stride), at(row, width), left - 1
-        store(at(target, lane), add(add(a, b), add(c, d)) if count > 3 else a)
-        lane += BLOCK
+        store(at(target, lane), a + ((b + c) + d) if count > 3 else a)
+        lane += block
 
 
 @inlined
-def _add_row(target: Pointer, weight: float, row: Pointer, width: int) -> None:
+def _add_row(target: Pointer, weight: Number, row: Pointer, width: int) -> None:
     keep_loops_rolled()
     lane = 0
     while lane < width:
         store(at(target, lane), multiply_add(weight, load(at(row, lane)), load(at(target, lane))))
-        lane += BLOCK
+        lane += numbers_per_block(row)
 
 
 @inlined
-def _fill(target: Pointer, value: float, count: int) -> None:
+def _clear(target: Pointer, count: int) -> None:
     keep_loops_rolled()
     for i in range(count):
-        target[i] = value
+        target[i] = 0.0
 
 
 @inlined
-def _eliminate(target: Pointer, sources: Pointer, width: int, count: int, pivot: int) -> float:
+def _copy_rows(target: Pointer, pitch: int, rows: Pointer, width: int, n: int, count: int) -> None:
+    keep_loops_rolled()
+    for j in range(count):
+        copy(at(target, j * pitch), at(rows, j * width), n)
+
+
+@inlined
+def _eliminate(
+    target: Pointer, sources: Pointer, width: int, count: int, pivot: int, wanted: Mask
+) -> Number:
     """Move into `target` all that is correlated with lane `pivot`. Returns its deviation."""
     keep_loops_rolled()
-    first = pivot & -BLOCK  # earlier blocks are done with
-    _combine(target, sources, width, count, at(sources, pivot), width, first, width)
-    variance = target[pivot]
-    deviation = math.sqrt(variance)
-    if variance < _SMALLEST_VARIANCE:
-        variance, deviation = math.inf, 0.0
+    block = numbers_per_block(sources)
+    _combine(target, sources, width, count, at(sources, pivot), width, pivot, width)
+    variance = where(wanted, target[pivot] + _UNDERFLOW, math.inf)
+    deviation = where(wanted, where(variance < 1e20 * _UNDERFLOW, 0.0, sqrt(variance)), 0.0)
     lane = width
-    while lane > first:  # downward, because the pivot's own block holds the multipliers
-        lane -= BLOCK
-        slope = divide(load(at(target, lane)), variance)
-        store(at(target, lane), multiply_add(deviation, slope, zeros()))
+    while lane > pivot:  # downward, because the pivot's own block holds the multipliers
+        lane -= block
+        slope = load(at(target, lane)) / variance
+        store(at(target, lane), deviation * slope)
+        slope = -1.0 * slope
         for j in range(count):
-            block = at(sources, j * width + lane)
-            store(block, multiply_add(-sources[j * width + pivot], slope, load(block)))
+            part = at(sources, j * width + lane)
+            store(part, multiply_add(sources[j * width + pivot], slope, load(part)))
     return deviation
 
 
@@ -151,37 +162,23 @@ def _gram(cov: Pointer, rows: Pointer, width: int, n: int, lane: int, scratch: P
 
 
 @inlined
-def _keep(factor: Pointer, pitch: int, rows: Pointer, width: int, n: int) -> bool:
-    """Copy triangular rows into `factor`. Returns whether only rounding has changed it."""
+def _unchanged(old: Pointer, pitch: int, rows: Pointer, width: int, n: int) -> bool:
+    """Whether triangular rows differ from the old ones by rounding alone."""
     keep_loops_rolled()
-    same = True
-    i = 0
-    while same and i < n:
-        allowed = _SETTLED * rows[i * width + i]
-        j = 0
-        while same and j <= i:
-            same = abs(rows[j * width + i] - factor[j * pitch + i]) <= allowed
-            j += 1
-        i += 1
-    for j in range(n):
-        copy(at(factor, j * pitch), at(rows, j * width), min(pitch, width))
-    return same
+    i = j = 0
+    while i < n:
+        change = magnitude(rows[j * width + i] - old[j * pitch + i])
+        if any_of(change > _SETTLED * rows[i * width + i]):
+            return False
+        i, j = (i + 1, 0) if j == i else (i, j + 1)
+    return True
 
 
-@outlined
+@inlined
 def _set_floor(
-    floor: Pointer,
-    diffuse: bool,
-    is_diffuse: Pointer,
-    n: int,
-    m: int,
-    factor: Pointer,
-    moves: bool,
-    transition: Pointer,
-    noise: Pointer,
-    observation: Pointer,
-    sensor: Pointer,
-) -> None:
+    floor: Pointer, diffuse: float, is_diffuse: Pointer, n: int, m: int, factor: Pointer,
+    moves: bool, transition: Pointer, noise: Pointer, observation: Pointer, sensor: Pointer,
+) -> None:  # fmt: skip
     """For each lane, the size below which a source of one kind holds only rounding error.
 
     It is a share of the terms that went into the lane, taken before they could cancel.
@@ -189,27 +186,25 @@ def _set_floor(
     keep_loops_rolled()
     share = _DIFFUSE_ROUNDING if diffuse else _EXACT_ROUNDING
     for i in range(m + n):
-        floor[i] = 1.0 if diffuse else 0.0
+        floor[i] = diffuse
     for k in range(n):
-        size = 0.0
+        size = 0.0 * is_diffuse[0]
         for j in range(n):
-            if (is_diffuse[j] > 0) == diffuse:
-                size += abs(factor[j * n + k])
+            size = size + where(is_diffuse[j] == diffuse, magnitude(factor[j * n + k]), 0.0)
         for i in range(n):
-            if moves:
-                floor[m + i] += share * (abs(transition[i * n + k]) * size + abs(noise[i * n + k]))
-            elif i == k:
-                floor[m + i] += share * size
+            spread = magnitude(transition[i * n + k]) if moves else where(i == k, 1.0, 0.0)
+            added = magnitude(noise[i * n + k]) if moves else 0.0
+            floor[m + i] = floor[m + i] + share * (spread * size + added)
     for i in range(m):
         for k in range(n):
-            floor[i] += abs(observation[i * n + k]) * floor[m + k]
+            floor[i] = floor[i] + magnitude(observation[i * n + k]) * floor[m + k]
         for k in range(i + 1):
-            floor[i] += share * abs(sensor[i * m + k])
+            floor[i] = floor[i] + share * magnitude(sensor[i * m + k])
 
 
-@outlined
+@inlined
 def _clear_rounding(
-    sources: Pointer, width: int, count: int, floors: Pointer, is_diffuse: Pointer, left: int
+    sources: Pointer, width: int, count: int, floors: Pointer, is_diffuse: Pointer, left: Number
 ) -> None:
     """Make exact the zeros that cancellation should have left.
 
@@ -217,62 +212,72 @@ def _clear_rounding(
     a second noiseless look at a known quantity would divide one rounding error by another.
     """
     keep_loops_rolled()
-    for j in range(count):
-        diffuse = is_diffuse[j] > 0
-        floor = at(floors, width if diffuse else 0)
-        lane = 0
-        while lane < width:
-            block = at(sources, j * width + lane)
-            spent = diffuse and left <= 0
-            store(block, zeros() if spent else zero_below(load(block), load(at(floor, lane))))
-            lane += BLOCK
+    lane = 0
+    while lane < width:
+        finite_floor = load(at(floors, lane))
+        diffuse_floor = where(left > 0.0, load(at(floors, width + lane)), math.inf)
+        for j in range(count):
+            part = at(sources, j * width + lane)
+            floor = where(is_diffuse[j] > 0.0, diffuse_floor, finite_floor)
+            store(part, where(magnitude(load(part)) < floor, 0.0, load(part)))
+        lane += numbers_per_block(sources)
 
 
-@outlined
-def _contradicts(error: float, y: float, observation: Pointer, state: Pointer, n: int) -> bool:
-    """Whether a value that was known exactly differs from `y` by more than rounding."""
+@inlined
+def _absorb(
+    n: int, m: int, width: int, y: Pointer, expected: Pointer, gains: Pointer, exact: bool,
+    observation: Pointer, log_scale: Number, check: Pointer,
+) -> None:  # fmt: skip
+    """Move the `expected` value of each lane by the gains, and say in `check` how y fitted.
+
+    That is the innovations, the standardised ones, their sum of squares and the log-likelihood.
+    """
     keep_loops_rolled()
-    size = abs(y)
-    for k in range(n):
-        size += abs(observation[k] * state[k])
-    return abs(error) > 1e-8 * size
+    for i in range(m):
+        check[i] = y[i] - expected[i]
+    squares = penalty = 0.0 * log_scale
+    nis = squares + math.nan
+    for i in range(m):
+        check[m + i] = math.nan
+        seen = y[i] == y[i]
+        if any_of(seen):
+            error = where(seen, y[i] - expected[i], 0.0)
+            deviation = gains[i * width + i]
+            surprise = error / where(deviation == 0.0, math.inf, deviation)
+            penalty = penalty + 0.0 * error  # NaN tells the caller of an infinite value
+            if exact:
+                size = magnitude(y[i])
+                for k in range(n):
+                    size = size + magnitude(observation[i * n + k] * expected[m + k])
+                ruled_out = (deviation == 0.0) & (magnitude(error) > 1e-8 * size)
+                penalty = penalty + where(ruled_out, math.inf, 0.0)
+            _add_row(expected, surprise, at(gains, i * width), width)
+            squares = squares + surprise * surprise
+            informative = (deviation > 0.0) & (deviation < UNKNOWN)
+            check[m + i] = where(informative, surprise, math.nan)
+            nis = where(informative, squares, nis)
+    check[2 * m] = nis
+    check[2 * m + 1] = 0.0 - log_scale - 0.5 * squares - penalty
 
 
 @inlined
 def _forward(
-    n: int,
-    m: int,
-    smooths: bool,
-    n_steps: int,
-    moves_first: bool,
-    transitions: Pointer,
-    transition_stride: int,
-    noises: Pointer,
-    noise_stride: int,
-    drifts: Pointer,
-    drift_stride: int,
-    observations: Pointer,
-    observation_stride: int,
-    sensors: Pointer,
-    sensor_stride: int,
-    ys: Pointer,
-    state: Pointer,
-    means: Pointer,
-    covs: Pointer,
-    checks: Pointer,
-    work: Pointer,
-    tape: Pointer,
-) -> float:
-    """Filter one series from `state`, which ends as the last step's. Returns the log-likelihood."""
+    n: int, m: int, smooths: bool, n_steps: int, moves_first: bool,
+    transitions: Pointer, transition_stride: int, noises: Pointer, noise_stride: int,
+    drifts: Pointer, drift_stride: int, observations: Pointer, observation_stride: int,
+    sensors: Pointer, sensor_stride: int, ys: Pointer,
+    state: Pointer, means: Pointer, covs: Pointer, checks: Pointer, work: Pointer, tape: Pointer,
+) -> Number:  # fmt: skip
+    """Filter from `state`, which ends as the last step's. Returns the log-likelihood."""
     keep_loops_rolled()
-    width = _padded(m + 2 * n if smooths else m + n)
+    block = numbers_per_block(work)
+    width = ((m + 2 * n if smooths else m + n) + block - 1) & -block
     n_sources = 2 * n + m
     lifted = work  # row k: the lanes that a unit of new state k gives
     moved = at(lifted, n * width)  # row k: the lanes that a unit of old state k gives
     blank = at(moved, n * width)  # the sources as each step starts; first those of the old state
-    fresh = at(blank, n * width)  # the sources of process noise, then of sensor noise
-    sources = at(fresh, (n + m) * width)
-    gains = at(sources, n_sources * width)
+    fresh = at(blank, n * width)  # then those of process noise, then of sensor noise
+    gains = at(fresh, (n + m) * width)
     new_factor = at(gains, m * width)
     expected = at(new_factor, n * width)
     pushed = at(expected, width)
@@ -280,7 +285,8 @@ def _forward(
     floors = at(scratch, width)
     was_seen = at(floors, 2 * width)
     is_diffuse = at(was_seen, width)
-    _fill(work, 0.0, (7 * n + 3 * m + 8) * width)
+    sources = at(is_diffuse, 2 * width)
+    _clear(work, (5 * n + 2 * m + 8) * width)
     for k in range(n):
         lifted[k * width + m + k] = 1.0
         if smooths:
@@ -288,12 +294,12 @@ def _forward(
             floors[width + m + n + k] = _DIFFUSE_ROUNDING
 
     factor = at(state, n)
-    n_diffuse = int(state[n + n * n])
+    n_diffuse = state[n + n * n]
     varies = transition_stride + noise_stride + observation_stride + sensor_stride > 0
     records = at(tape, n_steps * (n + 1) if smooths else 0)
     n_records = 0
     settled = exact = False
-    total = log_scale = 0.0
+    total = log_scale = 0.0 * n_diffuse
 
     for t in range(n_steps):
         moves = moves_first or t > 0
@@ -301,8 +307,8 @@ def _forward(
         y = at(ys, t * m)
         observation = at(observations, t * observation_stride)
         for i in range(m):
-            seen = 0.0 if math.isnan(y[i]) else 1.0
-            settled &= seen == was_seen[i]
+            seen = where(y[i] == y[i], 1.0, 0.0)
+            settled &= not any_of(magnitude(seen - was_seen[i]) > 0.0)
             was_seen[i] = seen
 
         if not settled:
@@ -327,54 +333,61 @@ def _forward(
             for j in range(n):
                 row = at(sources, j * width)
                 _combine(row, moved, width, n, at(factor, j * n), 1, 0, m + n)
-                if smooths and m + n + j < _padded(m + n):
-                    row[m + n + j] = 1.0
+                if smooths and m + n + j < (m + n + block - 1) & -block:
+                    row[m + n + j] = 1.0  # it shares a block with the lanes just written
 
-            careful = exact or n_diffuse > 0
             left = n_diffuse
-            if careful:
+            diffuse = any_of(left > 0.0)
+            if exact or diffuse:
                 for j in range(n):
-                    is_diffuse[j] = 1.0 if left > 0 and factor[j * n + j] > UNKNOWN else 0.0
-                _fill(floors, 0.0, m + n)
-                for kind in range(0 if exact else 1, 2 if left else 1):
+                    is_diffuse[j] = where((left > 0.0) & (factor[j * n + j] > UNKNOWN), 1.0, 0.0)
+                _clear(floors, m + n)
+                for kind in range(0 if exact else 1, 2 if diffuse else 1):
                     _set_floor(
-                        at(floors, kind * width), kind == 1, is_diffuse, n, m, factor, moves,
+                        at(floors, kind * width), float(kind), is_diffuse, n, m, factor, moves,
                         transition, noise, observation, sensor,
                     )  # fmt: skip
-                _clear_rounding(sources, width, n_sources, floors, is_diffuse, left)
-            log_scale = 0.0
+            log_scale = 0.0 * left
             for i in range(m):
-                if was_seen[i]:
-                    # The sensor's factor is triangular, so its later sources are not in lane i.
-                    deviation = _eliminate(at(gains, i * width), sources, width, 2 * n + i + 1, i)
-                    if deviation > 0:
-                        log_scale += math.log(deviation) + _LOG_ROOT_TAU
-                    if careful:
-                        if left > 0 and deviation > UNKNOWN:
-                            left -= 1
-                            log_scale -= _LOG_DIFFUSE
-                            if exact:  # the gain has carried this lane's finite terms into others
-                                for k in range(i + 1, m + n):
-                                    floors[k] += abs(gains[i * width + k]) / deviation * floors[i]
-                        _clear_rounding(sources, width, n_sources, floors, is_diffuse, left)
-            still_diffuse = left
-            for i in range(n):
-                deviation = _eliminate(at(new_factor, i * width), sources, width, n_sources, m + i)
-                if left > 0:
-                    left -= deviation > UNKNOWN
+                if exact or diffuse:
                     _clear_rounding(sources, width, n_sources, floors, is_diffuse, left)
-            same = _keep(factor, n, at(new_factor, m), width, n)
-            settled = same and moves and not varies and n_diffuse == 0
-            n_diffuse = still_diffuse - left
+                if any_of(was_seen[i] > 0.0):
+                    gain = at(gains, i * width)
+                    # The sensor's factor is triangular, so its later sources are not in lane i.
+                    scale = _eliminate(gain, sources, width, 2 * n + i + 1, i, was_seen[i] > 0.0)
+                    if diffuse:
+                        spent = (left > 0.0) & (scale > UNKNOWN)
+                        left = left - where(spent, 1.0, 0.0)
+                        # The gain has carried this lane's finite terms into the others.
+                        for k in range(i + 1, m + n):
+                            carried = magnitude(gain[k]) / where(spent, scale, math.inf)
+                            floors[k] = floors[k] + carried * floors[i]
+                        scale = where(spent, scale / DIFFUSE, scale)
+                    counts = scale > 0.0
+                    term = log(where(counts, scale, 1.0)) + where(counts, _LOG_ROOT_TAU, 0.0)
+                    log_scale = log_scale + term
+            n_diffuse = left
+            for i in range(n):
+                if diffuse or (exact and i == 0):
+                    _clear_rounding(sources, width, n_sources, floors, is_diffuse, left)
+                scale = _eliminate(
+                    at(new_factor, i * width), sources, width, n_sources, m + i, True
+                )
+                if diffuse:
+                    left = left - where((left > 0.0) & (scale > UNKNOWN), 1.0, 0.0)
+            if diffuse:
+                _clear_rounding(sources, width, n_sources, floors, is_diffuse, left)
+                n_diffuse = n_diffuse - left
+            elif moves and not varies:
+                settled = _unchanged(factor, n, at(new_factor, m), width, n)
+            _copy_rows(factor, n, at(new_factor, m), width, n, n)
 
             if smooths:
                 record = at(records, n_records * record_size(n, m))
                 n_records += 1
-                copy(record, factor, n * n)
-                for j in range(n):
-                    copy(at(record, (n + j) * n), at(new_factor, j * width + m + n), n)
-                for j in range(n_sources):
-                    copy(at(record, (2 * n + j) * n), at(sources, j * width + m + n), n)
+                _copy_rows(record, n, at(new_factor, m), width, n, n)
+                _copy_rows(at(record, n * n), n, at(new_factor, m + n), width, n, n)
+                _copy_rows(at(record, 2 * n * n), n, at(sources, m + n), width, n, n_sources)
             else:
                 _gram(at(covs, t * n * n), new_factor, width, n, m, scratch)
         elif not smooths:
@@ -385,47 +398,19 @@ def _forward(
             if t < 2 or drift_stride + observation_stride > 0:
                 _combine(pushed, lifted, width, n, at(drifts, move * drift_stride), 1, 0, m + n)
             _add_row(expected, 1.0, pushed, width)
-        check = at(checks, t * (2 * m + 2))  # innovations, standardised ones, NIS, log-likelihood
-        for i in range(m):
-            check[i] = y[i] - expected[i]
-        squares = penalty = 0.0
-        informed = False
-        for i in range(m):
-            standardized = math.nan
-            if was_seen[i]:
-                error = y[i] - expected[i]
-                deviation = gains[i * width + i]
-                penalty += 0.0 * error  # NaN tells the caller of an infinite value
-                if deviation != 0:
-                    surprise = error / deviation
-                    _add_row(expected, surprise, at(gains, i * width), width)
-                    squares += surprise * surprise
-                    if deviation < UNKNOWN:
-                        standardized, informed = surprise, True
-                elif _contradicts(error, y[i], at(observation, i * n), at(expected, m), n):
-                    penalty += math.inf
-            check[m + i] = standardized
-        log_likelihood = 0.0 - log_scale - 0.5 * squares - penalty
-        check[2 * m] = squares if informed else math.nan
-        check[2 * m + 1] = log_likelihood
-        total += log_likelihood
+        check = at(checks, t * (2 * m + 2))
+        _absorb(n, m, width, y, expected, gains, exact, observation, log_scale, check)
+        total = total + check[2 * m + 1]
         copy(state, at(expected, m), n)
         copy(at(means, t * n), at(expected, m), n)
         if smooths:
-            tape[t * (n + 1)] = n_records - 1
+            tape[t * (n + 1)] = float(n_records - 1)
             copy(at(tape, t * (n + 1) + 1), at(expected, m + n), n)
 
     state[n + n * n] = n_diffuse
     for k in range(n):
-        total += 0.0 * (state[k] + factor[k * n + k])  # and of an overflow
+        total = total + 0.0 * (state[k] + factor[k * n + k])  # NaN tells of an overflow
     return total
-
-
-@inlined
-def _unpack(rows: Pointer, width: int, packed: Pointer, n: int, count: int) -> None:
-    keep_loops_rolled()
-    for j in range(count):
-        copy(at(rows, j * width), at(packed, j * n), n)
 
 
 @inlined
@@ -435,51 +420,54 @@ def _backward(
 ) -> None:  # fmt: skip
     """Turn the filtered means into those given `lag` later steps, and write their covariances."""
     keep_loops_rolled()
-    width = _padded(n)
+    block = numbers_per_block(work)
+    width = (n + block - 1) & -block
     n_sources = 3 * n + m
     carry = work
     factor = at(carry, n * width)
-    z_factor = at(factor, n * width)
-    new_factor = at(z_factor, n * width)
+    new_factor = at(factor, n * width)
     sources = at(new_factor, n * width)
-    z_mean = at(sources, n_sources * width)
-    scratch = at(z_mean, width)
-    _fill(work, 0.0, (7 * n + m + 2) * width)
+    scratch = at(sources, n_sources * width)
+    z_mean = at(scratch, width)
+    z_factor = at(z_mean, width)
+    _clear(work, (6 * n + m + 1) * width)
     records = at(tape, n_steps * (n + 1))
 
     for end in range(lag, n_steps):
-        _fill(z_mean, 0.0, width)
-        _fill(z_factor, 0.0, n * width)
+        _clear(z_mean, (n + 1) * width)
         for j in range(n):
             z_factor[j * width + j] = 1.0
         settled = False
-        carried = written = -1
+        carried = written = -1  # the records that `carry` and the last covariance came from
         for back in range(lag + 1):
             t = end - back
             if back:
                 note = at(tape, (t + 1) * (n + 1))
-                if int(note[0]) != carried or not settled:
-                    carried, written = int(note[0]), -1
+                if int(first_of(note[0])) != carried or not settled:
+                    carried, written = int(first_of(note[0])), -1
                     record = at(records, carried * record_size(n, m))
-                    earlier = at(records, max(carried - 2, 0) * record_size(n, m))
-                    _unpack(carry, width, at(record, n * n), n, n)
-                    _unpack(at(sources, n * width), width, at(record, 2 * n * n), n, 2 * n + m)
+                    soon = at(records, max(carried - 2, 0) * record_size(n, m))
+                    _copy_rows(carry, width, at(record, n * n), n, n, n)
+                    _copy_rows(
+                        at(sources, n * width), width, at(record, 2 * n * n), n, n, 2 * n + m
+                    )
                     for j in range(n):
                         row = at(sources, j * width)
                         _combine(row, carry, width, n, at(z_factor, j * width), 1, 0, n)
                     for i in range(n):
-                        for j in range(0, 4 * n + m, BLOCK):
-                            prefetch(at(earlier, i * (4 * n + m) + j))
-                        _eliminate(at(new_factor, i * width), sources, width, n_sources, i)
-                    settled = _keep(z_factor, width, new_factor, width, n)
+                        for j in range((4 * n + m + BLOCK - 1) // BLOCK):
+                            prefetch(at(soon, i * (4 * n + m) + j * BLOCK))
+                        _eliminate(at(new_factor, i * width), sources, width, n_sources, i, True)
+                    settled = _unchanged(z_factor, width, new_factor, width, n)
+                    copy(z_factor, new_factor, n * width)
                 _combine(scratch, carry, width, n, z_mean, 1, 0, n)
                 for i in range(n):
                     z_mean[i] = scratch[i] + note[1 + i]
             if back < lag and end < n_steps - 1:
                 continue
-            if int(tape[t * (n + 1)]) != written:
-                written = int(tape[t * (n + 1)])
-                _unpack(factor, width, at(records, written * record_size(n, m)), n, n)
+            if int(first_of(tape[t * (n + 1)])) != written:
+                written = int(first_of(tape[t * (n + 1)]))
+                _copy_rows(factor, width, at(records, written * record_size(n, m)), n, n, n)
                 for j in range(n):
                     row = at(sources, j * width)
                     _combine(row, factor, width, n, at(z_factor, j * width), 1, 0, n)
@@ -488,12 +476,37 @@ def _backward(
                 copy(at(covs, t * n * n), at(covs, (t + 1) * n * n), n * n)
             _combine(scratch, factor, width, n, z_mean, 1, 0, n)
             for i in range(n):
-                means[t * n + i] += scratch[i]
+                means[t * n + i] = means[t * n + i] + scratch[i]
+
+
+@inlined
+def _interleave(blocks: Pointer, series: Pointer, stride: int, count: int, last: int) -> None:
+    """Lay series side by side. Past the `last` one, that is repeated."""
+    keep_loops_rolled()
+    for k in range(BLOCK):
+        target, source = at(as_floats(blocks), k), at(series, min(k, last) * stride)
+        for i in range(count):
+            target[i * BLOCK] = source[i]
+
+
+@inlined
+def _separate(series: Pointer, blocks: Pointer, count: int, last: int) -> None:
+    keep_loops_rolled()
+    for first in range(0, count, 256):  # a stretch of blocks stays in the nearest cache
+        for k in range(min(last + 1, BLOCK)):
+            target, source = at(series, k * count), at(as_floats(blocks), k)
+            for i in range(first, min(first + 256, count)):
+                target[i] = source[i * BLOCK]
 
 
 @cache
-def compiled(smooths: bool, fixed_n: int = 0, fixed_m: int = 0) -> Callable[..., float]:
-    """The kernel for any size or, faster, for one size, whose loops LLVM can unroll."""
+def compiled(
+    smooths: bool, fixed_n: int = 0, fixed_m: int = 0, abreast: bool = False
+) -> Callable[..., float]:
+    """The kernel for any size or, faster, for one size, whose loops LLVM can unroll.
+
+    `abreast` runs eight series at once, in a copy of their inputs and outputs within `work`.
+    """
 
     def run(
         n: int, m: int, n_series: int, n_steps: int, moves_first: bool, lag: int,
@@ -504,36 +517,60 @@ def compiled(smooths: bool, fixed_n: int = 0, fixed_m: int = 0) -> Callable[...,
             n, m = fixed_n, fixed_m
         else:
             keep_loops_rolled()
-        n_rows = n_series * n_steps
-        n_drifts = n * (n_steps if moves_first else n_steps - 1)
-        state = start_of(out)
-        means = at(state, state_size(n))
-        covs = at(means, n_rows * n)
-        checks = at(covs, n_rows * n * n)
-        room = aligned(start_of(work))
-        tape = at(room, work_size(n, m))
-        total = 0.0
-        for series in range(n_series):
-            row = series * n_steps
-            copy(state, start_of(start), state_size(n))
-            total += _forward(
+        n_means, n_covs, n_checks = n_steps * n, n_steps * n * n, n_steps * (2 * m + 2)
+        n_drifts = n_means if moves_first else n_means - n
+        drift_stride = n_drifts if len(drift) > n_drifts else 0
+        all_means = at(start_of(out), state_size(n))
+        all_covs = at(all_means, n_series * n_means)
+        all_checks = at(all_covs, n_series * n_covs)
+        total, series = 0.0, 0
+        while series < n_series:
+            own_y = at(start_of(y), series * n_steps * m)
+            own_drifts = at(start_of(drift), series * drift_stride)
+            own_means = at(all_means, series * n_means)
+            own_covs = at(all_covs, series * n_covs)
+            own_checks = at(all_checks, series * n_checks)
+            last = n_series - 1 - series
+            if abreast:
+                state = as_blocks(aligned(start_of(work)))
+                means = at(state, state_size(n))
+                covs = at(means, n_means)
+                checks = at(covs, n_covs)
+                ys = at(checks, n_checks)
+                drifts = at(ys, n_steps * m)
+                room = at(drifts, n_means)
+                _interleave(state, start_of(start), 0, state_size(n), last)
+                _interleave(ys, own_y, n_steps * m, n_steps * m, last)
+                _interleave(drifts, own_drifts, drift_stride, min(len(drift), n_drifts), last)
+            else:
+                state, room = start_of(out), aligned(start_of(work))
+                ys, drifts, means, covs, checks = own_y, own_drifts, own_means, own_covs, own_checks
+                copy(state, start_of(start), state_size(n))
+            tape = at(room, work_size(n, m))
+            gained = _forward(
                 n, m, smooths, n_steps, moves_first,
                 start_of(transition), n * n if len(transition) > n * n else 0,
                 start_of(noise), n * n if len(noise) > n * n else 0,
-                at(start_of(drift), series * n_drifts if len(drift) > n_drifts else 0),
-                n if len(drift) > n else 0,
+                drifts, n if len(drift) > n else 0,
                 start_of(observation), m * n if len(observation) > m * n else 0,
                 start_of(sensor), m * m if len(sensor) > m * m else 0,
-                at(start_of(y), row * m), state, at(means, row * n), at(covs, row * n * n),
-                at(checks, row * (2 * m + 2)), room, tape,
+                ys, state, means, covs, checks, room, tape,
             )  # fmt: skip
             if smooths:
-                _backward(
-                    n, m, n_steps, lag, at(means, row * n), at(covs, row * n * n),
-                    room, tape,
-                )  # fmt: skip
+                _backward(n, m, n_steps, lag, means, covs, room, tape)
+            if abreast:
+                _separate(own_means, means, n_means, last)
+                _separate(own_covs, covs, n_covs, last)
+                _separate(own_checks, checks, n_checks, last)
+                store(room, gained)
+                for k in range(min(last + 1, BLOCK)):
+                    total += as_floats(room)[k]
+                series += BLOCK
+            else:
+                total += gained
+                series += 1
         return total
 
     # A name of its own gives each variant its own cache file and its own symbol.
-    run.__qualname__ = f"{'smooth' if smooths else 'filter'}_{fixed_n}_{fixed_m}"
+    run.__qualname__ = f"{'smooth' if smooths else 'filter'}_{fixed_n}_{fixed_m}_{abreast:d}"
     return kernel(run)

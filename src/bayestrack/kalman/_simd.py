@@ -1,10 +1,15 @@
 """Pointers and blocks of eight floats for the Kalman kernels.
 
 Numba does not vectorise loops as short as a state vector, so the kernels say what is a vector.
+They can do so in two ways, with the same code. For one series, a pointer leads to floats, and a
+block is eight neighbouring ones. For eight series side by side, a pointer leads to blocks: each
+*number* of the algorithm is then a block, and each comparison gives a mask.
+
 Each operation is a Python function, which defines it and runs when compilation is off, and an
 LLVM instruction or two, which LLVM maps to whatever registers the processor has.
 """
 
+import operator
 from collections.abc import Callable
 from functools import wraps
 from typing import Any, TypeAlias, cast
@@ -12,55 +17,68 @@ from typing import Any, TypeAlias, cast
 import numpy as np
 from llvmlite import ir
 from numba import extending, types
-from numba.core import cgutils, datamodel
+from numba.core import cgutils, datamodel, typeconv
 
 from bayestrack._compile import Function
 from bayestrack._types import Floats
 
 BLOCK = 8
 
-# Uncompiled, a pointer is the tail of a flat array and a block is a short array.
+# Uncompiled, a pointer is the tail of an array, and a block is a short array.
 Pointer: TypeAlias = Floats
 Block: TypeAlias = Floats
+Number: TypeAlias = Any  # a float, or a block
+Mask: TypeAlias = Any  # a bool, or eight
 
-_BARE = {"error_model": "numpy", "no_cfunc_wrapper": True}
+_INT32, _INT64 = ir.IntType(32), ir.IntType(64)
 _VECTOR = ir.VectorType(ir.DoubleType(), BLOCK)
-_POINTER = types.CPointer(types.float64)
-_ARRAY_DATA_FIELD = extending.models.ArrayModel(
-    datamodel.default_manager, types.float64[::1]
-).get_field_position("data")
+_ARRAY = types.float64[::1]
+_DATA = extending.models.ArrayModel(datamodel.default_manager, _ARRAY).get_field_position("data")
 
 
-class _BlockType(types.Type):  # type: ignore[misc]
-    """Numba's name for a block held in registers."""
+class _Eight(types.Type):  # type: ignore[misc]
+    """Numba's name for eight values in a register. Where one is due, a scalar is repeated."""
+
+    def can_convert_from(self, context: Any, other: Any) -> Any:
+        scalar = types.Float if self == _BLOCK else types.Boolean
+        return typeconv.Conversion.safe if isinstance(other, scalar) else None
 
 
-_BLOCK = _BlockType("Block")
-extending.register_model(_BlockType)(
-    lambda manager, kind: extending.models.PrimitiveModel(manager, kind, _VECTOR)
+_BLOCK, _MASK = _Eight("Block"), _Eight("Mask")
+_FLOATS, _BLOCKS = types.CPointer(types.float64), types.CPointer(_BLOCK)
+extending.register_model(_Eight)(
+    lambda manager, kind: extending.models.PrimitiveModel(
+        manager, kind, _VECTOR if kind == _BLOCK else ir.VectorType(ir.IntType(1), BLOCK)
+    )
 )
+
+
+@extending.lower_cast(types.Float, _Eight)  # type: ignore[untyped-decorator]
+@extending.lower_cast(types.Boolean, _Eight)  # type: ignore[untyped-decorator]
+def _repeat(context: Any, builder: Any, given: Any, wanted: Any, value: Any) -> Any:
+    value = context.cast(builder, value, given, types.float64 if wanted == _BLOCK else types.bool_)
+    first = builder.insert_element(ir.VectorType(value.type, BLOCK)(None), value, _INT32(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_INT32, BLOCK)(None))
 
 
 def inlined(function: Function) -> Function:
     """A part of a kernel. LLVM inlines it, so sizes that are constant there are constant here."""
-    return cast(Function, extending.register_jitable(forceinline=True, **_BARE)(function))
+    options = {"forceinline": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    return cast(Function, extending.register_jitable(**options)(function))
 
 
-def outlined(function: Function) -> Function:
-    """A part of a kernel that seldom runs, and is better kept out of its loops."""
-    return cast(Function, extending.register_jitable(**_BARE)(function))
-
-
-def _compiles_to(signature: Any, emit: Callable[..., Any]) -> Callable[[Function], Function]:
+def _compiles_to(
+    signature_for: Callable[..., Any], emit: Callable[..., Any]
+) -> Callable[[Function], Function]:
     """In a kernel, the function becomes the instructions of `emit(builder, *arguments)`."""
 
     def register(function: Function) -> Function:
         @wraps(function)  # Numba binds a call's arguments by this function's parameters
-        def result_type(*_: Any) -> Any:
-            return signature
+        def typer(*kinds: Any) -> Any:
+            return signature_for(*kinds)
 
-        extending.type_callable(function)(lambda context: result_type)
-        extending.lower_builtin(function, *signature.args)(
+        extending.type_callable(function)(lambda context: typer)
+        extending.lower_builtin(function, types.VarArg(types.Any))(
             lambda context, builder, _, arguments: emit(builder, *arguments)
         )
         return function
@@ -68,114 +86,174 @@ def _compiles_to(signature: Any, emit: Callable[..., Any]) -> Callable[[Function
     return register
 
 
-def _as_block(builder: Any, pointer: Any) -> Any:
-    return builder.bitcast(pointer, _VECTOR.as_pointer())
+def _call(builder: Any, name: str, *values: Any) -> Any:
+    kind = values[0].type
+    name = f"llvm.{name}.{f'v{BLOCK}' if kind == _VECTOR else ''}f64"
+    signature = ir.FunctionType(kind, [kind] * len(values))
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), values)
 
 
-def _repeat(builder: Any, value: Any) -> Any:
-    first = builder.insert_element(_VECTOR(None), value, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), BLOCK)(None))
+def _define(operation: Any, result: _Eight, operand: _Eight, emit: Callable[..., Any]) -> None:
+    """Give a binary operator its meaning for blocks or masks."""
+    extending.type_callable(operation)(
+        lambda context: lambda a, b: result(operand, operand) if operand in (a, b) else None
+    )
+    extending.lower_builtin(operation, operand, operand)(
+        lambda context, builder, _, arguments: emit(builder, *arguments)
+    )
 
 
-def _call(builder: Any, name: str, *blocks: Any) -> Any:
-    kind = ir.FunctionType(_VECTOR, [_VECTOR] * len(blocks))
-    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{BLOCK}f64")
-    return builder.call(function, blocks)
+def _comparison(symbol: str) -> Callable[..., Any]:
+    return lambda builder, a, b: builder.fcmp_ordered(symbol, a, b)
 
 
-@_compiles_to(
-    _POINTER(types.float64[::1]), lambda b, array: b.extract_value(array, _ARRAY_DATA_FIELD)
-)
+_define(operator.add, _BLOCK, _BLOCK, ir.IRBuilder.fadd)
+_define(operator.sub, _BLOCK, _BLOCK, ir.IRBuilder.fsub)
+_define(operator.mul, _BLOCK, _BLOCK, ir.IRBuilder.fmul)
+_define(operator.truediv, _BLOCK, _BLOCK, ir.IRBuilder.fdiv)
+_define(operator.and_, _MASK, _MASK, ir.IRBuilder.and_)
+_define(operator.lt, _MASK, _BLOCK, _comparison("<"))
+_define(operator.gt, _MASK, _BLOCK, _comparison(">"))
+_define(operator.eq, _MASK, _BLOCK, _comparison("=="))
+
+
+@_compiles_to(lambda _: _FLOATS(_ARRAY), lambda b, array: b.extract_value(array, _DATA))
 def start_of(array: Floats) -> Pointer:
     return array
 
 
-@_compiles_to(_POINTER(_POINTER, types.int64), lambda b, pointer, by: b.gep(pointer, [by]))
+@_compiles_to(lambda _: _BLOCKS(_FLOATS), lambda b, p: b.bitcast(p, _VECTOR.as_pointer()))
+def as_blocks(pointer: Pointer) -> Pointer:
+    return pointer[: len(pointer) // BLOCK * BLOCK].reshape(-1, BLOCK)
+
+
+@_compiles_to(lambda _: _FLOATS(_BLOCKS), lambda b, p: b.bitcast(p, _VECTOR.element.as_pointer()))
+def as_floats(pointer: Pointer) -> Pointer:
+    return pointer.reshape(-1)
+
+
+@_compiles_to(lambda p, _: p(p, types.int64), lambda b, pointer, by: b.gep(pointer, [by]))
 def at(pointer: Pointer, offset: int) -> Pointer:
     return pointer[offset:]
 
 
 def _emit_aligned(builder: Any, pointer: Any) -> Any:
-    word = ir.IntType(64)
-    short = builder.and_(builder.neg(builder.ptrtoint(pointer, word)), word(8 * BLOCK - 1))
-    return builder.gep(pointer, [builder.lshr(short, word(3))])
+    short = builder.and_(builder.neg(builder.ptrtoint(pointer, _INT64)), _INT64(8 * BLOCK - 1))
+    return builder.gep(pointer, [builder.lshr(short, _INT64(3))])
 
 
-@_compiles_to(_POINTER(_POINTER), _emit_aligned)
+@_compiles_to(lambda _: _FLOATS(_FLOATS), _emit_aligned)
 def aligned(pointer: Pointer) -> Pointer:
     """Skip up to seven floats, so that no block straddles two cache lines."""
     return pointer
 
 
+def _emit_bytes(builder: Any, pointer: Any, count: Any) -> Any:
+    end = builder.ptrtoint(builder.gep(pointer, [count]), _INT64)
+    return builder.sub(end, builder.ptrtoint(pointer, _INT64))
+
+
 @_compiles_to(
-    types.none(_POINTER, _POINTER, types.int64),
-    lambda b, target, source, count: cgutils.raw_memcpy(b, target, source, count, 8, align=8),
+    lambda p: types.int64(p),
+    lambda b, p: b.udiv(_INT64(8 * BLOCK), _emit_bytes(b, p.type(None), _INT64(1))),
+)
+def numbers_per_block(pointer: Pointer) -> int:
+    return BLOCK if pointer.ndim == 1 else 1
+
+
+@_compiles_to(
+    lambda p, *_: types.none(p, p, types.int64),
+    lambda b, target, source, count: cgutils.raw_memcpy(
+        b, target, source, _emit_bytes(b, target.type(None), count), 1, align=8
+    ),
 )
 def copy(target: Pointer, source: Pointer, count: int) -> None:
     target[:count] = source[:count]
 
 
-@_compiles_to(_BLOCK(_POINTER), lambda b, source: b.load(_as_block(b, source), align=8))
+@_compiles_to(_BLOCK, lambda b, p: b.load(b.bitcast(p, _VECTOR.as_pointer()), align=8))
 def load(source: Pointer) -> Block:
-    return source[:BLOCK].copy()
+    return as_floats(source)[:BLOCK].copy()
 
 
 def _emit_store(builder: Any, target: Any, block: Any) -> None:
-    builder.store(block, _as_block(builder, target), align=8)
+    builder.store(block, builder.bitcast(target, _VECTOR.as_pointer()), align=8)
 
 
-@_compiles_to(types.none(_POINTER, _BLOCK), _emit_store)
+@_compiles_to(lambda p, _: types.none(p, _BLOCK), _emit_store)
 def store(target: Pointer, block: Block) -> None:
-    target[:BLOCK] = block
+    as_floats(target)[:BLOCK] = block
 
 
-@_compiles_to(_BLOCK(), lambda b: _VECTOR(None))
+def _emit_prefetch(builder: Any, pointer: Any) -> None:
+    pointer = builder.bitcast(pointer, cgutils.voidptr_t)
+    signature = ir.FunctionType(ir.VoidType(), [pointer.type, _INT32, _INT32, _INT32])
+    function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
+    builder.call(function, [pointer, _INT32(0), _INT32(2), _INT32(1)])  # to read; near; data
+
+
+@_compiles_to(types.none, _emit_prefetch)
+def prefetch(pointer: Pointer) -> None:
+    """Start to bring a block into the cache."""
+
+
+@_compiles_to(_BLOCK, lambda b: _VECTOR(None))
 def zeros() -> Block:
     return np.zeros(BLOCK)
 
 
-@_compiles_to(_BLOCK(_BLOCK, _BLOCK), lambda b, x, y: b.fadd(x, y))
-def add(x: Block, y: Block) -> Block:
-    return x + y
+@_compiles_to(lambda *_: _BLOCK(_BLOCK, _BLOCK, _BLOCK), lambda b, *xs: _call(b, "fmuladd", *xs))
+def multiply_add(factor: Number, x: Block, y: Block) -> Block:
+    return cast(Block, factor * x + y)
 
 
-@_compiles_to(_BLOCK(_BLOCK, types.float64), lambda b, x, by: b.fdiv(x, _repeat(b, by)))
-def divide(x: Block, by: float) -> Block:
-    return x / by
+@_compiles_to(lambda x: x(x), lambda b, x: _call(b, "fabs", x))
+def magnitude(x: Number) -> Number:
+    return np.abs(x)
+
+
+@_compiles_to(lambda x: x(x), lambda b, x: _call(b, "sqrt", x))
+def sqrt(x: Number) -> Number:
+    return np.sqrt(x)
+
+
+@_compiles_to(lambda x: x(x), lambda b, x: _call(b, "log", x))
+def log(x: Number) -> Number:
+    return np.log(x)
+
+
+def _where_signature(*kinds: Any) -> Any:
+    if any(isinstance(kind, _Eight) for kind in kinds):
+        return _BLOCK(_MASK, _BLOCK, _BLOCK)
+    return types.float64(types.bool_, types.float64, types.float64)
+
+
+@_compiles_to(_where_signature, ir.IRBuilder.select)
+def where(mask: Mask, chosen: Number, otherwise: Number) -> Number:
+    return np.where(mask, chosen, otherwise)[()]
+
+
+def _emit_any(builder: Any, mask: Any) -> Any:
+    bits = ir.IntType(getattr(mask.type, "count", 1))
+    return builder.icmp_unsigned("!=", builder.bitcast(mask, bits), bits(0))
+
+
+@_compiles_to(types.bool_, _emit_any)
+def any_of(mask: Mask) -> bool:
+    return bool(np.any(mask))
 
 
 @_compiles_to(
-    _BLOCK(types.float64, _BLOCK, _BLOCK),
-    lambda b, factor, x, y: _call(b, "fmuladd", _repeat(b, factor), x, y),
+    types.float64, lambda b, x: b.extract_element(x, _INT32(0)) if x.type == _VECTOR else x
 )
-def multiply_add(factor: float, x: Block, y: Block) -> Block:
-    return factor * x + y
+def first_of(x: Number) -> float:
+    return float(np.ravel(x)[0])
 
 
-@_compiles_to(
-    _BLOCK(_BLOCK, _BLOCK),
-    lambda b, x, floor: b.select(b.fcmp_ordered("<", _call(b, "fabs", x), floor), _VECTOR(None), x),
-)
-def zero_below(x: Block, floor: Block) -> Block:
-    return np.where(np.abs(x) < floor, 0.0, x)
-
-
-@_compiles_to(types.none(), lambda b: b.function.attributes.add("optsize"))
+@_compiles_to(types.none, lambda b: b.function.attributes.add("optsize"))
 def keep_loops_rolled() -> None:
     """Tell LLVM not to unroll or vectorise the calling function's loops of unknown length.
 
     They are too short to gain from it, and it would double the time to compile. A caller that
     inlines the function and knows the lengths still unrolls them.
     """
-
-
-def _emit_prefetch(builder: Any, pointer: Any) -> None:
-    flag = ir.IntType(32)
-    kind = ir.FunctionType(ir.VoidType(), [pointer.type, flag, flag, flag])
-    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-    builder.call(function, [pointer, flag(0), flag(2), flag(1)])  # to read; kept near; data
-
-
-@_compiles_to(types.none(_POINTER), _emit_prefetch)
-def prefetch(pointer: Pointer) -> None:
-    """Start to bring a block into the cache."""

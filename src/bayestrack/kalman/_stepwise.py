@@ -15,7 +15,6 @@ from bayestrack.kalman._engine import (
     Look,
     Move,
     Output,
-    choose_kernel,
     mark_unknown,
     new_work,
     output_size,
@@ -23,6 +22,7 @@ from bayestrack.kalman._engine import (
     run,
     split,
     stay,
+    stepping_kernel,
     unpack_state,
 )
 from bayestrack.kalman._inputs import read_controls, read_steps
@@ -131,10 +131,11 @@ class KalmanFilter:
         # The recent calls of the kernel: step, state before, move, look, centred observation.
         self._window: deque[tuple[int, Floats, Move | None, Look, Floats]] = deque()
         self._last_dt: tuple[float | None, Move] = (None, self._stay)
+        self._same_move = None if lag else model._only_move
         self._prepare()
 
     def _prepare(self) -> None:
-        self._kernel = choose_kernel(self._n, self._m, False, self._is_linear)
+        self._kernel = stepping_kernel(self._n, self._m, self._is_linear)
         self._size = output_size(self._n, self._m, 1)
         self._work = new_work(self._n, self._m)
 
@@ -199,6 +200,13 @@ class KalmanFilter:
             In place of a linear model's, for this step alone.
         """
         model = self.model
+        if (
+            self._same_move
+            and dt is control is transition is transition_cov is self._pending is None
+        ):
+            self._pending, self._started = self._same_move, True  # the usual case, kept short
+            self.t += 1
+            return
         if (dt is not None, control is not None) != self._drivers:
             model._check_drivers(dt is not None, control is not None)
         if dt is not None and not (isinstance(dt, float) and 0 <= dt < math.inf):
@@ -248,7 +256,7 @@ class KalmanFilter:
                 look = (look[0], look[1], None)
             look = self._override("observation", look, m, observation, observation_cov)
             if m != self._m:
-                kernel, size = choose_kernel(n, m, False, False), output_size(n, m, 1)
+                kernel, size = stepping_kernel(n, m, False), output_size(n, m, 1)
                 work = new_work(n, m)
         if type(y) is np.ndarray and y.dtype is _FLOAT and y.shape == (m,):
             values = y.copy()  # whatever its strides and flags, the kernel sees one type

@@ -174,7 +174,9 @@ def _continue(index: Any, steps: int) -> Any:
 
     if isinstance(index, pd.PeriodIndex):
         return pd.period_range(index[-1] + 1, periods=steps, name=index.name)
-    if is_pandas(index, "DatetimeIndex") and (rule := index.freq or index.inferred_freq):
+    if isinstance(index, pd.DatetimeIndex) and (
+        rule := index.freq or pd.DatetimeIndex(index, freq="infer").freq
+    ):
         return pd.date_range(index[-1], periods=steps + 1, freq=rule, name=index.name)[1:]
     if len(index) < 2 or index.dtype.kind not in "iufmM":
         return None

@@ -62,14 +62,10 @@ def draw(weights: Floats, total: float, method: str, n: int, rng: np.random.Gene
     elif method == "multinomial":
         _independent(weights, total, rng.standard_exponential(n + 1), indices)
     else:
-        expected = weights * (n / total)
-        # Rounding must not turn one sure copy into 0.999... of a chance.
-        copies = (expected * (1 + 1e-13)).astype(np.int64)
-        if left := n - int(copies.sum()):
-            rest = np.maximum(expected - copies, 0.0)
-            extra = draw(rest, rest.sum(), "multinomial", left, rng)
-            copies += np.bincount(extra, minlength=len(weights))
-        return np.repeat(np.arange(len(weights)), copies)
+        copies, rest = np.empty(len(weights), np.int64), np.empty(len(weights))
+        n_sure, rest_total = _split(weights, n / total, copies, rest)
+        extra = draw(rest, rest_total, "multinomial", n - n_sure, rng) if n > n_sure else copies[:0]
+        _repeat(copies, extra, indices)
     return indices[:n]
 
 
@@ -105,24 +101,68 @@ def _one_per_stratum(weights: Floats, scale: float, offsets: Floats, indices: In
         whole = int(edge)
         first = whole + int(offsets[np.uint64(min(whole, len(offsets) - 1))] < edge - whole)
         indices[np.uint64(min(first, n))] = i + 1
-    owner = 0
-    for k in range(n):
-        owner = max(owner, indices[k])
-        indices[k] = owner
+    _carry_forward(indices)
 
 
 @kernel
-def _independent(weights: Floats, total: float, spacings: Floats, indices: Ints) -> None:
-    """Running sums of exponential spacings are sorted uniform draws, with no sort."""
+def _carry_forward(marks: Ints) -> None:
+    owner = 0
+    for k in range(len(marks)):
+        owner = max(owner, marks[k])
+        marks[k] = owner
+
+
+@kernel
+def _independent(weights: Floats, total: float, points: Floats, indices: Ints) -> None:
+    """Running sums of exponential spacings are sorted uniform draws, with no sort.
+
+    Particles mark points as in `_one_per_stratum`. A table tells nearly where each edge falls.
+    """
+    n = len(indices) - 1
     span = 0.0
-    for spacing in spacings:
-        span += spacing
-    scale = total / span
-    last = _last_positive(weights)
-    i, edge, point = 0, weights[0], 0.0
-    for k in range(len(indices) - 1):
-        point += spacings[k]
-        while i < last and edge <= point * scale:
-            i += 1
-            edge += weights[i]
-        indices[k] = i
+    for k in range(n + 1):
+        span += points[k]
+        points[k] = span
+    points[n] = math.inf
+    scale = n / span
+    before = np.zeros(n + 2, np.int64)  # how many points lie below each whole number
+    for k in range(n):
+        points[k] *= scale
+        before[np.uint64(points[k]) + np.uint64(1)] = k + 1
+    _carry_forward(before)
+    cumulative, scale = 0.0, n / total
+    for i in range(_last_positive(weights)):
+        cumulative += weights[i]
+        edge = cumulative * scale
+        first = before[np.uint64(edge)]
+        for _ in range(3):
+            first += points[np.uint64(first)] < edge
+        while points[np.uint64(first)] < edge:
+            first += 1
+        indices[np.uint64(first)] = i + 1
+    _carry_forward(indices)
+
+
+@fast_kernel
+def _split(weights: Floats, scale: float, copies: Ints, rest: Floats) -> tuple[int, float]:
+    """Each particle's sure copies and its chance of one more. Returns the sum of each."""
+    n_sure, rest_total = 0, 0.0
+    for i in range(len(weights)):
+        expected = weights[i] * scale
+        sure = int(expected * (1 + 1e-13))  # rounding must not turn a sure copy into a chance
+        chance = max(expected - sure, 0.0)
+        copies[i], rest[i] = sure, chance
+        n_sure += sure
+        rest_total += chance
+    return n_sure, rest_total
+
+
+@kernel
+def _repeat(copies: Ints, extra: Ints, indices: Ints) -> None:
+    for i in extra:
+        copies[i] += 1
+    first = 0
+    for i in range(len(copies)):
+        indices[np.uint64(first)] = i
+        first += copies[i]
+    _carry_forward(indices)
