@@ -21,8 +21,8 @@ from bayestrack.kalman._kinematic import (
 from bayestrack.kalman._linear import LinearGaussian
 from bayestrack.kalman._model import Model
 from bayestrack.kalman._nonlinear import Extended, Unscented
-from bayestrack.kalman._results import Estimates, Forecast, Simulation
-from bayestrack.kalman._stepwise import KalmanFilter, Step
+from bayestrack.kalman._results import Estimates, Forecast, Simulation, Step
+from bayestrack.kalman._stepwise import KalmanFilter
 from bayestrack.kalman._update import Update, update
 from bayestrack.kalman._whole_series import filter, forecast, log_likelihood, simulate, smooth
 

@@ -83,4 +83,5 @@ def _local_level(signal: Floats, start: Floats, q: float, r: float, lag: int) ->
     move = np.ones(1), np.array([math.sqrt(q)]), np.zeros(1)
     look = np.ones(1), np.array([math.sqrt(r)]), None
     short = len(signal) < 200_000  # a few milliseconds; not worth compiling for
-    return run(start, move, look, signal[None, :, None], lag=lag, any_size=short)[1].mean.flatten()
+    y = signal[None, :, None]
+    return run(start, move, look, y, lag=lag, any_size=short, with_covs=False)[1].mean.flatten()

@@ -25,13 +25,15 @@ _LONG_JOB = 2000
 _LARGEST_FIXED = 16
 _LARGEST_ABREAST = 8  # above this, eight series no longer fit in the nearest cache
 
+NO_COVS = np.empty(0)
+
 # Flat arrays with one entry, or one for each step. Noise comes as a lower triangular factor.
 Move: TypeAlias = tuple[Floats, Floats, Floats]  # transition, noise, offset
 Look: TypeAlias = tuple[Floats, Floats, Floats | None]  # observation, noise, offset
 
 
 class Output(NamedTuple):
-    """Views of the kernel's one buffer, each with series and time as its first axes."""
+    """What the kernel writes. Each array has series and time as its first axes."""
 
     mean: Floats
     cov: Floats
@@ -56,6 +58,13 @@ def unpack_state(state: Floats, n: int) -> tuple[Floats, Floats]:
     return state[:n], state[n : n + n * n].reshape(n, n).T
 
 
+def covariance(state: Floats, n: int) -> Floats:
+    """Of a packed state, with infinity where it is still diffuse."""
+    rows = state[n : n + n * n].reshape(n, n)
+    cov: Floats = rows.T.dot(rows)
+    return mark_unknown(cov) if state[n + n * n] else cov
+
+
 def stay(n: int) -> Move:
     return np.eye(n).ravel(), np.zeros(n * n), np.zeros(n)
 
@@ -67,17 +76,19 @@ def _choose_kernel(n: int, m: int, smooths: bool, long_job: bool) -> Callable[..
 
 @cache
 def stepping_kernel(n: int, m: int, fixed: bool) -> Callable[..., float]:
-    """The filter's kernel, compiled now and without Numba's check of types, which would cost a
-    tenth of a step. Its arrays must be flat, contiguous floats."""
+    """The filter's kernel without Numba's check of types, which would cost a tenth of a step.
+
+    Its arrays must be flat, contiguous floats.
+    """
     kernel: Any = _choose_kernel(n, m, False, fixed)
     if numba.config.DISABLE_JIT:
         return cast(Callable[..., float], kernel)
     whole, flag, array = numba.int64, numba.boolean, numba.float64[::1]
-    return cast(Callable[..., float], kernel.compile((*[whole] * 4, flag, whole, *[array] * 9)))
+    return cast(Callable[..., float], kernel.compile((*[whole] * 4, flag, whole, *[array] * 10)))
 
 
 def output_size(n: int, m: int, n_rows: int) -> int:
-    return state_size(n) + n_rows * (n + n * n + 2 * m + 2)
+    return state_size(n) + n_rows * (n + 2 * m + 2)
 
 
 def new_work(n: int, m: int) -> Floats:
@@ -93,6 +104,7 @@ def run(
     lag: int = 0,
     moves_first: bool = False,
     any_size: bool = False,
+    with_covs: bool = True,
 ) -> tuple[Floats, Output]:
     """Filter, or smooth with a lag, a batch `y` of shape (B, T, m) whose sizes are checked.
 
@@ -105,30 +117,30 @@ def run(
     observation, sensor, offset = look
     centred = y if offset is None else y - offset.reshape(-1, m)
     out = np.empty(output_size(n, m, n_rows))
+    cov = np.empty((n_series, n_steps, n, n) if with_covs or lag else (n_series, n_steps, 0, 0))
     long_job = n_rows >= _LONG_JOB and not any_size
     room = work_size(n, m) + (n_steps * (n + 1 + record_size(n, m)) if lag else 0)
     if long_job and n_series >= BLOCK and max(n, m) <= _LARGEST_ABREAST:
         kernel = compiled(lag > 0, n, m, True)
-        room = BLOCK * (room + output_size(n, m, n_steps) + n_steps * (m + n))
+        room = BLOCK * (room + output_size(n, m, n_steps) + n_steps * (m + n + n * n))
     else:
         kernel = _choose_kernel(n, m, lag > 0, long_job)
     total = kernel(
         n, m, n_series, n_steps, moves_first, lag, *move, observation, sensor,
-        centred.ravel(), start, out, np.empty(BLOCK + room),
+        centred.ravel(), start, out, cov.ravel(), np.empty(BLOCK + room),
     )  # fmt: skip
     if math.isnan(total):
         refuse(y[0] if n_series == 1 else y)
-    return out[: state_size(n)], split(out, n, m, (n_series, n_steps))
+    return out[: state_size(n)], split(out, cov, n, m, (n_series, n_steps))
 
 
-def split(out: Floats, n: int, m: int, shape: tuple[int, ...]) -> Output:
+def split(out: Floats, cov: Floats, n: int, m: int, shape: tuple[int, ...]) -> Output:
     means = state_size(n)
-    covs = means + math.prod(shape) * n
-    end = covs + math.prod(shape) * n * n
+    end = means + math.prod(shape) * n
     checks = out[end:].reshape(*shape, 2 * m + 2)
     return Output(
-        out[means:covs].reshape(*shape, n),
-        out[covs:end].reshape(*shape, n, n),
+        out[means:end].reshape(*shape, n),
+        cov,
         checks[..., :m],
         checks[..., m : 2 * m],
         checks[..., -2],

@@ -14,7 +14,7 @@ from bayestrack.kalman._engine import run
 from bayestrack.kalman._inputs import Inputs
 from bayestrack.kalman._matrices import as_shaped
 from bayestrack.kalman._model import Model, check_model
-from bayestrack.kalman._whole_series import estimate
+from bayestrack.kalman._whole_series import log_likelihoods
 
 M = TypeVar("M", bound=Model)
 
@@ -120,7 +120,7 @@ def fit(
 
 
 def _score(model: Model, inputs: Inputs) -> float:
-    return float(np.sum(estimate(model, inputs, 0).log_likelihood))
+    return float(log_likelihoods(model, inputs).sum())
 
 
 def _rescaling(model: Model, inputs: Inputs) -> Callable[[dict[str, Floats]], float]:
@@ -134,7 +134,8 @@ def _rescaling(model: Model, inputs: Inputs) -> Callable[[dict[str, Floats]], fl
             move = (noise.reshape(-1, axes, n) * scales[NOISE[0]][:, None]).ravel()
         if NOISE[1] in scales:
             look = (sensor.reshape(-1, m, m) * scales[NOISE[1]][:, None]).ravel()
-        output = run(model._start, (transition, move, drift), (observation, look, offset), y)[1]
+        system = (transition, move, drift), (observation, look, offset)
+        output = run(model._start, *system, y, with_covs=False)[1]
         return float(output.log_likelihoods.sum())
 
     return score

@@ -156,7 +156,12 @@ class Model(ABC):
         shocks = noise.reshape(-1, n, n) @ rng.standard_normal((n_steps - 1, n, 1))
         pushes = shocks[..., 0] + drift.reshape(-1, n)
         _, output = run(
-            start, (transition, np.zeros(n * n), pushes.ravel()), look, y, any_size=True
+            start,
+            (transition, np.zeros(n * n), pushes.ravel()),
+            look,
+            y,
+            any_size=True,
+            with_covs=False,
         )
         states = output.mean[0].copy()
         errors = look[1].reshape(-1, m, m) @ rng.standard_normal((n_steps, m, 1))

@@ -17,6 +17,7 @@ from numpy.typing import ArrayLike
 
 from bayestrack._types import Floats
 from bayestrack.kalman._engine import (
+    NO_COVS,
     Look,
     Move,
     new_work,
@@ -54,30 +55,43 @@ class _Function:
                     f"arguments named {' or '.join(offered)}"
                 )
 
-    def __call__(self, states: Floats, context: dict[str, Any]) -> Floats:
-        """The function at each row of `states`, which it is free to overwrite."""
-        function, shape = self.function, self.shape
-        if self.wanted:
-            function = partial(function, **{name: context[name] for name in self.wanted})
+    def at(self, state: Floats, context: dict[str, Any]) -> Floats:
+        value = self._bound(context)(state.copy())
+        if getattr(value, "shape", None) != self.shape:
+            value = self._reshaped(value, context["t"])
+        return self._finite(np.array(value, np.float64), context["t"])
+
+    def at_each(self, states: Floats, context: dict[str, Any]) -> Floats:
+        """The function is free to overwrite the rows of `states`."""
+        function, shape = self._bound(context), self.shape
         values = np.empty((len(states), *shape))
         for i in range(len(states)):
             value = function(states[i])
-            if getattr(value, "shape", None) != shape:
-                self._check_shape(value, context["t"])
-            values[i] = value
+            fits = getattr(value, "shape", None) == shape
+            values[i] = value if fits else self._reshaped(value, context["t"])
+        return self._finite(values, context["t"])
+
+    def _bound(self, context: dict[str, Any]) -> Callable[..., Any]:
+        if not self.wanted:
+            return self.function
+        return partial(self.function, **{name: context[name] for name in self.wanted})
+
+    def _finite(self, values: Floats, t: int) -> Floats:
         if not all_finite(values):
             raise ValueError(
-                f"{self.name} returned NaN or an infinite value at step {context['t']}; "
+                f"{self.name} returned NaN or an infinite value at step {t}; "
                 "expected finite numbers"
             )
         return values
 
-    def _check_shape(self, value: Any, t: int) -> None:
+    def _reshaped(self, value: Any, t: int) -> Floats:
         """With one component, a number or a single row is enough."""
-        found = np.shape(value)
+        array = np.asarray(value)
+        found = array.shape
         if value is None or self.shape not in (found, (1, *found)):
             got = "None" if value is None else f"shape {found}"
             raise ValueError(f"{self.name} returned {got} at step {t}; expected shape {self.shape}")
+        return array.reshape(self.shape)
 
 
 def _wrap(differences: Floats, angles: Sequence[int]) -> Floats:
@@ -193,7 +207,7 @@ class _Nonlinear(Model):
                     predicted = np.empty(size)
                     kernel(
                         n, m, 1, 1, True, 0, transition, noise, drift, observation, sensor,
-                        blank, state, predicted, work,
+                        blank, state, predicted, NO_COVS, work,
                     )  # fmt: skip
                 looks.append(self._look(t, predicted))
                 observation, sensor, _ = looks[-1]
@@ -203,7 +217,7 @@ class _Nonlinear(Model):
                 before, state = state, np.empty(size)
                 gained = kernel(
                     n, m, 1, 1, t > 0, 0, transition, noise, drift, observation, sensor,
-                    centred, before, state, work,
+                    centred, before, state, NO_COVS, work,
                 )  # fmt: skip
                 if gained != gained:
                     refuse(centred)
@@ -222,8 +236,8 @@ class _Nonlinear(Model):
                 dt, control = self._drivers(inputs, 0, t)
                 context = {"t": t, "dt": dt, "control": control}
                 states[t] *= 1.0 if dt is None else math.sqrt(dt)
-                states[t] += self._mover(states[[t - 1]], context)[0]
-            readings[t] += self._sensor(states[[t]], {"t": t})[0]
+                states[t] += self._mover.at(states[t - 1], context)
+            readings[t] += self._sensor.at(states[t], {"t": t})
         return states, _wrap(readings, self.angles)
 
 
@@ -301,15 +315,14 @@ class Extended(_Nonlinear):
     ) -> tuple[Floats, Floats, Floats]:
         n = len(self.initial_mean)
         if jacobian := self._jacobians.get(function.name):
-            slope = jacobian(state[None, :n].copy(), context)[0]
-            return slope, noise, function(state[None, :n].copy(), context)[0]
+            return jacobian.at(state[:n], context), noise, function.at(state[:n], context)
         mean, factor = unpack_state(state, n)
         # The belief's spread sets the step, so units do not matter; the mean bounds the rounding.
         spread = np.sqrt((factor * factor).sum(axis=1))
         size = abs(mean)
         step = np.maximum(1e-4 * np.minimum(spread, np.maximum(size, 1.0)), 1e-8 * size)
         step = (mean + np.where(step > 0, step, 1e-8)) - mean
-        values = function(sigma_points(mean, np.diag(step).ravel(), 1.0), context)
+        values = function.at_each(sigma_points(mean, np.diag(step).ravel(), 1.0), context)
         rise = _wrap(values[1 : n + 1] - values[n + 1 :], angles)
         return rise.T / (2 * step), noise, values[0]
 
@@ -369,7 +382,7 @@ class Unscented(_Nonlinear):
     ) -> tuple[Floats, Floats, Floats]:
         n = len(self.initial_mean)
         reach = self.alpha * math.sqrt(n + self.kappa)
-        values = function(sigma_points(state[:n], state[n : n + n * n], reach), context)
+        values = function.at_each(sigma_points(state[:n], state[n : n + n * n], reach), context)
         if angles:
             values = values[0] + _wrap(values - values[0], angles)
         central = math.sqrt(self.beta + self.alpha**2 * self.kappa / n)

@@ -262,7 +262,7 @@ def _absorb(
 
 @inlined
 def _forward(
-    n: int, m: int, smooths: bool, n_steps: int, moves_first: bool,
+    n: int, m: int, smooths: bool, writes_covs: bool, n_steps: int, moves_first: bool,
     transitions: Pointer, transition_stride: int, noises: Pointer, noise_stride: int,
     drifts: Pointer, drift_stride: int, observations: Pointer, observation_stride: int,
     sensors: Pointer, sensor_stride: int, ys: Pointer,
@@ -388,9 +388,9 @@ def _forward(
                 _copy_rows(record, n, at(new_factor, m), width, n, n)
                 _copy_rows(at(record, n * n), n, at(new_factor, m + n), width, n, n)
                 _copy_rows(at(record, 2 * n * n), n, at(sources, m + n), width, n, n_sources)
-            else:
+            elif writes_covs:
                 _gram(at(covs, t * n * n), new_factor, width, n, m, scratch)
-        elif not smooths:
+        elif writes_covs and not smooths:
             copy(at(covs, t * n * n), at(covs, (t - 1) * n * n), n * n)
 
         _combine(expected, moved, width, n, state, 1, 0, width)
@@ -505,30 +505,31 @@ def compiled(
 ) -> Callable[..., float]:
     """The kernel for any size or, faster, for one size, whose loops LLVM can unroll.
 
+    `out` takes the last state, the means and the checks. To filter, `all_covs` may be empty.
     `abreast` runs eight series at once, in a copy of their inputs and outputs within `work`.
     """
 
     def run(
         n: int, m: int, n_series: int, n_steps: int, moves_first: bool, lag: int,
         transition: Floats, noise: Floats, drift: Floats, observation: Floats, sensor: Floats,
-        y: Floats, start: Floats, out: Floats, work: Floats,
+        y: Floats, start: Floats, out: Floats, all_covs: Floats, work: Floats,
     ) -> float:  # fmt: skip
         if fixed_n:
             n, m = fixed_n, fixed_m
         else:
             keep_loops_rolled()
-        n_means, n_covs, n_checks = n_steps * n, n_steps * n * n, n_steps * (2 * m + 2)
+        n_means, n_checks = n_steps * n, n_steps * (2 * m + 2)
+        n_covs = n_steps * n * n if len(all_covs) else 0
         n_drifts = n_means if moves_first else n_means - n
         drift_stride = n_drifts if len(drift) > n_drifts else 0
         all_means = at(start_of(out), state_size(n))
-        all_covs = at(all_means, n_series * n_means)
-        all_checks = at(all_covs, n_series * n_covs)
+        all_checks = at(all_means, n_series * n_means)
         total, series = 0.0, 0
         while series < n_series:
             own_y = at(start_of(y), series * n_steps * m)
             own_drifts = at(start_of(drift), series * drift_stride)
             own_means = at(all_means, series * n_means)
-            own_covs = at(all_covs, series * n_covs)
+            own_covs = at(start_of(all_covs), series * n_covs)
             own_checks = at(all_checks, series * n_checks)
             last = n_series - 1 - series
             if abreast:
@@ -548,7 +549,7 @@ def compiled(
                 copy(state, start_of(start), state_size(n))
             tape = at(room, work_size(n, m))
             gained = _forward(
-                n, m, smooths, n_steps, moves_first,
+                n, m, smooths, n_covs > 0, n_steps, moves_first,
                 start_of(transition), n * n if len(transition) > n * n else 0,
                 start_of(noise), n * n if len(noise) > n * n else 0,
                 drifts, n if len(drift) > n else 0,

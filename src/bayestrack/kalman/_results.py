@@ -8,6 +8,7 @@ import numpy as np
 
 from bayestrack._series import mean_and_std, numbered, tail_probability
 from bayestrack._types import Floats
+from bayestrack.kalman._engine import NO_COVS, Output, covariance, split
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -117,6 +118,54 @@ class Simulation:
         names = self.state_names + numbered("y", self.observations.shape[1])
         columns = dict(zip(names, [*self.states.T, *self.observations.T], strict=True))
         return _table(columns, self.states.shape[:1], None)
+
+
+class Step:
+    """The state after one observation, and how that fitted. It never changes.
+
+    Its attributes are those of one row of `Estimates`. Each is made when it is read.
+    """
+
+    __slots__ = ("_m", "_n", "_out")
+
+    def __init__(self, out: Floats, n: int, m: int) -> None:
+        self._out, self._n, self._m = out, n, m
+
+    @property
+    def mean(self) -> Floats:
+        """Shape (n,)."""
+        return self._out[: self._n].copy()
+
+    @property
+    def cov(self) -> Floats:
+        """Shape (n, n)."""
+        return covariance(self._out, self._n)
+
+    @property
+    def innovation(self) -> Floats:
+        """The observation minus its prediction, shape (m,)."""
+        return self._parts().innovation.copy()
+
+    @property
+    def standardized_innovation(self) -> Floats:
+        """Shape (m,)."""
+        return self._parts().standardized_innovation.copy()
+
+    @property
+    def nis(self) -> float:
+        """The normalised innovation squared."""
+        return self._out.item(-2)
+
+    @property
+    def log_likelihood(self) -> float:
+        """log p(this observation | earlier ones)."""
+        return self._out.item(-1)
+
+    def _parts(self) -> Output:
+        return split(self._out, NO_COVS, self._n, self._m, ())
+
+    def __repr__(self) -> str:
+        return f"Step(mean={self.mean!r}, cov={self.cov!r}, nis={self.nis!r})"
 
 
 def _deviations(cov: Floats) -> Floats:

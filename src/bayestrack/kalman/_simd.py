@@ -230,7 +230,7 @@ def _where_signature(*kinds: Any) -> Any:
 
 @_compiles_to(_where_signature, ir.IRBuilder.select)
 def where(mask: Mask, chosen: Number, otherwise: Number) -> Number:
-    return np.where(mask, chosen, otherwise)[()]
+    return cast(Any, np.where)(mask, chosen, otherwise)[()]
 
 
 def _emit_any(builder: Any, mask: Any) -> Any:

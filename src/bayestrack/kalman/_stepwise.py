@@ -12,15 +12,16 @@ from numpy.typing import ArrayLike
 from bayestrack._series import as_count, as_floats
 from bayestrack._types import Floats
 from bayestrack.kalman._engine import (
+    NO_COVS,
     Look,
     Move,
     Output,
+    covariance,
     mark_unknown,
     new_work,
     output_size,
     refuse,
     run,
-    split,
     stay,
     stepping_kernel,
     unpack_state,
@@ -28,61 +29,10 @@ from bayestrack.kalman._engine import (
 from bayestrack.kalman._inputs import read_controls, read_steps
 from bayestrack.kalman._matrices import as_shaped, matrix_size, square_root
 from bayestrack.kalman._model import Model, check_model
-from bayestrack.kalman._results import Estimates, Forecast
+from bayestrack.kalman._results import Estimates, Forecast, Step
 from bayestrack.kalman._whole_series import predict_ahead
 
 _FLOAT = np.dtype(np.float64)
-
-
-class Step:
-    """The state after one observation, and how that fitted. It never changes.
-
-    Its attributes are those of one row of `Estimates`. Each is made when it is read.
-    """
-
-    __slots__ = ("_m", "_n", "_out")
-
-    def __init__(self, out: Floats, n: int, m: int) -> None:
-        self._out, self._n, self._m = out, n, m
-
-    @property
-    def mean(self) -> Floats:
-        """Shape (n,)."""
-        return self._out[: self._n].copy()
-
-    @property
-    def cov(self) -> Floats:
-        """Shape (n, n)."""
-        n = self._n
-        first = n * n + 2 * n + 1
-        cov = self._out[first : first + n * n].reshape(n, n).copy()
-        return mark_unknown(cov) if self._out[n * n + n] else cov
-
-    @property
-    def innovation(self) -> Floats:
-        """The observation minus its prediction, shape (m,)."""
-        return self._parts().innovation.copy()
-
-    @property
-    def standardized_innovation(self) -> Floats:
-        """Shape (m,)."""
-        return self._parts().standardized_innovation.copy()
-
-    @property
-    def nis(self) -> float:
-        """The normalised innovation squared."""
-        return self._out.item(-2)
-
-    @property
-    def log_likelihood(self) -> float:
-        """log p(this observation | earlier ones)."""
-        return self._out.item(-1)
-
-    def _parts(self) -> Output:
-        return split(self._out, self._n, self._m, ())
-
-    def __repr__(self) -> str:
-        return f"Step(mean={self.mean!r}, cov={self.cov!r}, nis={self.nis!r})"
 
 
 class KalmanFilter:
@@ -154,10 +104,7 @@ class KalmanFilter:
     @property
     def cov(self) -> Floats:
         """Of the present state, shape (n, n)."""
-        state = self._present()
-        factor = unpack_state(state, self._n)[1]
-        cov = factor @ factor.T
-        return mark_unknown(cov) if state[self._n * (self._n + 1)] else cov
+        return covariance(self._present(), self._n)
 
     def step(
         self, y: ArrayLike | None, *, dt: Any = None, control: ArrayLike | None = None
@@ -272,7 +219,7 @@ class KalmanFilter:
         out = np.empty(size)
         gained = kernel(
             n, m, 1, 1, pending is not None, 0, transition, noise, drift, matrix, sensor,
-            values, self._state, out, work,
+            values, self._state, out, NO_COVS, work,
         )  # fmt: skip
         if gained != gained:
             refuse(values)
@@ -360,7 +307,7 @@ class KalmanFilter:
         out, blank = np.empty(self._size), np.full(m, np.nan)
         gained = self._kernel(
             n, m, 1, 1, True, 0, *self._pending, observation, sensor, blank, self._state, out,
-            self._work,
+            NO_COVS, self._work,
         )  # fmt: skip
         if math.isnan(gained):
             refuse(blank)

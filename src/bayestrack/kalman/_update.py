@@ -78,7 +78,7 @@ def update(
     gained = output.log_likelihoods[0]
     return Update(
         output.mean.reshape(means.shape),
-        output.cov[0, 0],
+        factor.dot(factor.T),
         factor,
         gained.copy() if many else float(gained[0]),
     )
@@ -102,5 +102,6 @@ def condition(
         rows,
         moves_first=True,
         any_size=True,
+        with_covs=False,
     )
     return state[n:-1].reshape(n, n).T, output

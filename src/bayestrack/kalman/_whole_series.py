@@ -43,7 +43,7 @@ def filter(
     array([1., 1., 4.])
     """
     check_model(model)
-    return estimate(model, model._read(y, dt, times, controls), 0)
+    return _estimate(model, model._read(y, dt, times, controls), 0)
 
 
 def smooth(
@@ -69,7 +69,7 @@ def smooth(
     """
     check_model(model)
     inputs = model._read(y, dt, times, controls)
-    return estimate(model, inputs, inputs.n_steps if lag is None else as_count(lag, "lag", 0))
+    return _estimate(model, inputs, inputs.n_steps if lag is None else as_count(lag, "lag", 0))
 
 
 def log_likelihood(
@@ -86,10 +86,18 @@ def log_likelihood(
     the limit as the prior variance κ grows, with ½ log κ added for each component that the
     data determine. Data that a noiseless model rules out give minus infinity.
     """
-    return filter(model, y, dt=dt, times=times, controls=controls).log_likelihood
+    check_model(model)
+    inputs = model._read(y, dt, times, controls)
+    totals = log_likelihoods(model, inputs)
+    return totals if inputs.is_batch else float(totals[0])
 
 
-def estimate(model: Model, inputs: Inputs, lag: int) -> Estimates:
+def log_likelihoods(model: Model, inputs: Inputs) -> Floats:
+    parts = [run(model._start, *part, with_covs=False)[1] for part in model._linearize(inputs)]
+    return np.concatenate([part.log_likelihoods.sum(axis=1) for part in parts])
+
+
+def _estimate(model: Model, inputs: Inputs, lag: int) -> Estimates:
     parts = [run(model._start, *part, lag=lag)[1] for part in model._linearize(inputs)]
     output = parts[0] if len(parts) == 1 else Output(*map(np.concatenate, zip(*parts, strict=True)))
     if model._start[-1]:
