@@ -1,0 +1,31 @@
+"""Learn a simulated room from two weeks, and estimate the days after."""
+
+from pathlib import Path
+
+
+def run(folder: Path, seed: int) -> None:
+    import numpy as np
+
+    from bayestrack import occupancy
+    from bayestrack.plot import plot_occupancy
+    from bayestrack.simulation import simulate_room
+
+    volume, airflow = 400.0, 2400.0
+    room = simulate_room(17, volume=volume, airflow=airflow, rng=seed)
+    past, new = room.iloc[: 14 * 1440], room.iloc[14 * 1440 :]
+    default = occupancy.OccupancyEstimator(random_state=seed)
+    estimators = {
+        "default, from the past alone": default,
+        "default, from the whole log": occupancy.OccupancyEstimator(False, random_state=seed),
+        "no head counts, only volume and airflow": occupancy.MassBalanceEstimator(volume, airflow),
+        "time of day": occupancy.TimeOfDay(),
+        "always zero": occupancy.AlwaysZero(),
+    }
+    print("A simulated room: 14 days to learn from, then 3 to estimate. RMSE in people:")
+    for name, estimator in estimators.items():
+        errors = estimator.fit(past, past["count"]).predict(new) - new["count"]
+        print(f"{np.sqrt(np.mean(errors**2)):6.2f}  {name}")
+    estimates = default.estimate(new)
+    room.to_csv(folder / "room.csv")
+    estimates.round(2).to_csv(folder / "counts.csv")
+    plot_occupancy(new, estimates).savefig(folder / "occupancy.png", dpi=110)

@@ -1,0 +1,97 @@
+"""One count from the members' counts."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy.optimize import nnls
+
+from bayestrack._types import Floats, Ints
+from bayestrack.occupancy._air import looking_back
+from bayestrack.occupancy._memory import Memory
+
+_SLOW_MINUTES = 110.0
+
+
+class Members(NamedTuple):
+    """Each member's count for each row."""
+
+    calendar: Floats
+    regression: Floats
+    loose_trees: Floats
+    greedy_trees: Floats
+    physics: Floats
+
+
+@dataclass(frozen=True)
+class Blend:
+    """A fixed average, unless held-out days clearly show that the room needs another.
+
+    Weights that are fitted freely to a few weeks of counts do worse than fixed ones.
+    """
+
+    causal: bool
+    trust: float  # in the sensors; at 0 the calendar alone decides
+    weights: Floats  # of the average, and then of each member
+
+    @classmethod
+    def of(
+        cls,
+        held_out: Members,
+        minutes: Floats,
+        counts: Floats,
+        days: Ints,
+        groups: Ints,
+        *,
+        causal: bool,
+    ) -> Self:
+        departure = _average(held_out, minutes, causal=causal) - held_out.calendar
+        borne_out = departure @ (counts - held_out.calendar) / (departure @ departure + 1e-12)
+        trust = float(np.interp(borne_out, [0.35, 0.6], [0.0, 1.0]))
+        options = np.column_stack([held_out.calendar + trust * departure, *held_out])
+        refitted = np.zeros(len(counts))
+        for group in np.unique(groups):
+            inside = groups == group
+            refitted[inside] = options[inside] @ _weights(options[~inside], counts[~inside])
+        gain = (options[:, 0] - counts) ** 2 - (refitted - counts) ** 2
+        by_day = np.bincount(np.unique(days, return_inverse=True)[1], gain)
+        clearness = by_day.mean() * np.sqrt(len(by_day) - 1) / (by_day.std() + 1e-12)
+        share = np.interp(clearness, [1.5, 3.0], [0.0, 1.0])
+        weights = share * _weights(options, counts)
+        weights[0] += 1.0 - share
+        return cls(causal, trust, weights)
+
+    def count(self, members: Members, minutes: Floats) -> Floats:
+        departure = _average(members, minutes, causal=self.causal) - members.calendar
+        options = np.array([members.calendar + self.trust * departure, *members])
+        return np.asarray((self.weights @ options).clip(0.0))
+
+    def evidence(self, members: Members) -> Floats:
+        """The most people that the sensors speak for, whatever the hour."""
+        most = np.maximum(members.physics, members.regression)
+        return self.trust * most + (1.0 - self.trust) * members.calendar
+
+
+def _average(members: Members, minutes: Floats, *, causal: bool) -> Floats:
+    # CO2 at an hour when the room is never used has mostly come from elsewhere.
+    ceiling = 8.0 * members.calendar + 1.0
+    trees, regression, physics = (
+        np.minimum(x, ceiling + 0.15 * (x - ceiling))
+        for x in (members.loose_trees, members.regression, members.physics)
+    )
+    if causal:
+        return np.asarray(0.72 * trees + 0.28 * physics)
+    # The trees know the level of a day better; the smoother knows when people came and went.
+    difference, past = physics - trees, Memory()
+    past.advance(minutes)
+    slow = past.mean(difference, _SLOW_MINUTES)
+    slow += looking_back(minutes).mean(difference[::-1], _SLOW_MINUTES)[::-1]
+    level = 0.48 * trees + 0.28 * regression + 0.24 * physics
+    return np.asarray((level + 0.43 * (difference - slow / 2)).clip(0.0))
+
+
+def _weights(options: Floats, counts: Floats) -> Floats:
+    # The small ridge keeps equal columns from making the problem singular.
+    n = options.shape[1]
+    ridge = 1e-3 * (np.linalg.norm(counts) + 1.0) * np.eye(n)
+    return np.asarray(nnls(np.vstack([options, ridge]), np.append(counts, np.zeros(n)))[0])
