@@ -163,6 +163,15 @@ def test_bad_functions(kind, changes, message):
         kalman.filter(kind(**PENDULUM | changes), [0.0, 1.0])
 
 
+def test_fit_agrees_with_the_linear_model():
+    start = {"transition_cov": 1.0, "observation_cov": 1.0, "initial_mean": 0, "initial_cov": 1.0}
+    linear = kalman.LinearGaussian(transition=1, observation=1, **start)
+    model = kalman.Unscented(transition=np.copy, observation=np.copy, **start)
+    y = kalman.simulate(linear, 25, rng=0).observations
+    ours, exact = (kalman.fit(each, y, estimate="observation_cov") for each in (model, linear))
+    assert_allclose(ours.model.observation_cov, exact.model.observation_cov, rtol=1e-5)
+
+
 def test_other_refusals():
     model = kalman.Unscented(**PENDULUM)
     with pytest.raises(ValueError, match="alpha, beta and kappa"):

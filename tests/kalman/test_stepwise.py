@@ -124,6 +124,8 @@ def test_a_column_is_not_broadcast_against_a_control():
     live = kalman.KalmanFilter(plain(2, control=np.eye(2)))
     with pytest.raises(ValueError, match=r"control has shape \(2, 1\)"):
         live.predict(control=np.ones((2, 1)))
+    with pytest.raises(ValueError, match=r"control has shape \(2, 1\)"):
+        live.step([0, 0], control=np.ones((2, 1)))
     with pytest.raises(ValueError, match=r"y has shape \(2, 1\)"):
         live.update(np.ones((2, 1)))
     with pytest.raises(ValueError, match="lag=1 or more"):

@@ -24,6 +24,7 @@ from bayestrack.kalman._simd import BLOCK
 _LONG_JOB = 2000
 _LARGEST_FIXED = 16
 _LARGEST_ABREAST = 8  # above this, eight series no longer fit in the nearest cache
+_MOST_ROOM_ABREAST = 2**24  # floats; longer series run one by one, in an eighth of the memory
 
 NO_COVS = np.empty(0)
 
@@ -120,9 +121,10 @@ def run(
     cov = np.empty((n_series, n_steps, n, n) if with_covs or lag else (n_series, n_steps, 0, 0))
     long_job = n_rows >= _LONG_JOB and not any_size
     room = work_size(n, m) + (n_steps * (n + 1 + record_size(n, m)) if lag else 0)
-    if long_job and n_series >= BLOCK and max(n, m) <= _LARGEST_ABREAST:
-        kernel = compiled(lag > 0, n, m, True)
-        room = BLOCK * (room + output_size(n, m, n_steps) + n_steps * (m + n + n * n))
+    room_abreast = BLOCK * (room + output_size(n, m, n_steps) + n_steps * (m + n + n * n))
+    fits = max(n, m) <= _LARGEST_ABREAST and room_abreast <= _MOST_ROOM_ABREAST
+    if long_job and n_series >= BLOCK and fits:
+        kernel, room = compiled(lag > 0, n, m, True), room_abreast
     else:
         kernel = _choose_kernel(n, m, lag > 0, long_job)
     total = kernel(

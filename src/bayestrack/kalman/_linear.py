@@ -34,7 +34,7 @@ class LinearGaussian(Model):
 
     .. math::
 
-        x_0 &\sim N(m, P) \\
+        x_0 &\sim N(\mu, P) \\
         x_{t+1} &= F_t x_t + B_t u_t + b_t + w_t, & w_t &\sim N(0, Q_t) \\
         y_t &= H_t x_t + d_t + v_t, & v_t &\sim N(0, R_t)
 
