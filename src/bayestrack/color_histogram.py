@@ -20,7 +20,7 @@ from bayestrack._types import Floats, Image
 __all__ = ["ColorModel", "bhattacharyya_distance", "normalize"]
 
 MAX_BINS = 4096
-ColorParameters: TypeAlias = tuple[int, int, int, float, float]
+ColorParameters: TypeAlias = tuple[int, int, int, float, float, int]
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,9 @@ class ColorModel:
     min_chroma
         So is a pixel whose channels differ by less than this (0 to 1). Near black and white,
         one level of sensor noise would otherwise count as a fully saturated color.
+    shade_bins
+        Splits each colored bin by luminance, which tells dark blue from light blue at the cost
+        of depending on the light.
 
     Examples
     --------
@@ -49,9 +52,10 @@ class ColorModel:
     luminance_bins: int = 8
     min_saturation: float = 0.1
     min_chroma: float = 0.04
+    shade_bins: int = 1
 
     def __post_init__(self) -> None:
-        for name in ("hue_bins", "saturation_bins", "luminance_bins"):
+        for name in ("hue_bins", "saturation_bins", "luminance_bins", "shade_bins"):
             count = getattr(self, name)
             if not isinstance(count, Integral) or int(count) < 1:
                 raise ValueError(f"{name} must be a whole number of at least 1, not {count!r}")
@@ -64,13 +68,13 @@ class ColorModel:
     @property
     def n_bins(self) -> int:
         """The length of a histogram."""
-        return self.hue_bins * self.saturation_bins + self.luminance_bins
+        return self.hue_bins * self.saturation_bins * self.shade_bins + self.luminance_bins
 
     @cached_property
     def parameters(self) -> ColorParameters:
         """The model in the form that compiled code takes."""
         counts = int(self.hue_bins), int(self.saturation_bins), int(self.luminance_bins)
-        return *counts, float(self.min_saturation), 255.0 * self.min_chroma
+        return *counts, float(self.min_saturation), 255.0 * self.min_chroma, int(self.shade_bins)
 
     def bins(self, frame: ArrayLike) -> NDArray[np.uint16]:
         """The bin of each pixel, as a `(height, width)` array."""
@@ -130,7 +134,7 @@ def bhattacharyya_distance(first: ArrayLike, second: ArrayLike) -> Floats:
 @inline_kernel
 def pixel_bin(r: int, g: int, b: int, parameters: ColorParameters) -> int:
     """The bin of one pixel. It has no branch, so loops over it vectorise."""
-    hue_bins, saturation_bins, luminance_bins, min_saturation, min_chroma = parameters
+    hue_bins, saturation_bins, luminance_bins, min_saturation, min_chroma, shade_bins = parameters
     red, green, blue = np.float32(r), np.float32(g), np.float32(b)
     high, low = max(red, max(green, blue)), min(red, min(green, blue))
     chroma, twice_luminance = high - low, high + low
@@ -146,10 +150,10 @@ def pixel_bin(r: int, g: int, b: int, parameters: ColorParameters) -> int:
     saturation = chroma / max(min(twice_luminance, np.float32(510) - twice_luminance), one)
     above_gray = (saturation - np.float32(min_saturation)) * np.float32(1 / (1 - min_saturation))
     colored = hue * saturations + min(np.floor(above_gray * saturations), saturations - one)
-    grays = np.float32(luminance_bins)
-    gray = hues * saturations + min(
-        np.floor(twice_luminance * grays / np.float32(510)), grays - one
-    )
+    grays, shades = np.float32(luminance_bins), np.float32(shade_bins)
+    level = min(np.floor(twice_luminance * grays / np.float32(510)), grays - one)
+    shade = min(np.floor(twice_luminance * shades / np.float32(510)), shades - one)
+    colored, gray = colored * shades + shade, hues * saturations * shades + level
     is_gray = (above_gray < 0) | (chroma < max(np.float32(min_chroma), one))
     return np.int32(gray if is_gray else colored)  # type: ignore[return-value]
 

@@ -1,22 +1,37 @@
 """Follow a box through video with a particle filter, and score the result."""
 
 from bayestrack.tracking._color_tracker import ColorTracker
-from bayestrack.tracking._cue import Cue, Frame
+from bayestrack.tracking._contrast_cue import ContrastCue
+from bayestrack.tracking._correlation_cue import CorrelationCue
+from bayestrack.tracking._cue import Cue, Frame, Prediction
 from bayestrack.tracking._dynamics import Dynamics
 from bayestrack.tracking._histogram_cue import HistogramCue
 from bayestrack.tracking._metrics import Score, center_error, overlap, score
+from bayestrack.tracking._multi import MultiTracker
 from bayestrack.tracking._particle_tracker import Estimate, ParticleTracker
+from bayestrack.tracking._search_cue import SearchCue
+from bayestrack.tracking._size_cue import SizeCue
+from bayestrack.tracking._smoothing import smooth_track
+from bayestrack.tracking._tracker import Tracker
 
 __all__ = [
     "ColorTracker",
+    "ContrastCue",
+    "CorrelationCue",
     "Cue",
     "Dynamics",
     "Estimate",
     "Frame",
     "HistogramCue",
+    "MultiTracker",
     "ParticleTracker",
+    "Prediction",
     "Score",
+    "SearchCue",
+    "SizeCue",
+    "Tracker",
     "center_error",
     "overlap",
     "score",
+    "smooth_track",
 ]

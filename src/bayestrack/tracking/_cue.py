@@ -35,26 +35,49 @@ class Frame:
         return result
 
 
-class Cue:
-    """One source of evidence about one target. Only `log_likelihood` has to be written.
+@dataclass(frozen=True)
+class Prediction:
+    """What the tracker expects of a frame before it is weighed.
 
-    For each frame the tracker calls `propose`, `log_likelihood` and `evidence`, and then `learn`
-    if the target is visible. Boxes are `(x, y, width, height)`.
+    Attributes
+    ----------
+    box : ndarray
+        Where the target should be.
+    searching : bool
+        Whether it is lost or in doubt, so that it is worth looking in the whole frame.
+    camera_shift : ndarray
+        How far, `(x, y)`, the camera's motion has carried the target since the previous frame.
+    proposals : ndarray
+        The `(k, 4)` boxes that earlier cues have proposed.
+    """
+
+    box: Floats
+    searching: bool
+    camera_shift: Floats
+    proposals: Floats
+
+
+class Cue:
+    """One source of evidence about one target. Write the methods that yours has a use for.
+
+    For each frame the tracker calls `propose`, `log_likelihood`, `resize` and `evidence`, and then
+    `learn` if the target is visible. Boxes are `(x, y, width, height)`.
     """
 
     def start(self, frame: Frame, box: Floats, rng: np.random.Generator) -> None:
         """Take the target's appearance from the first frame."""
 
-    def propose(self, frame: Frame, expected: Floats, lost: int) -> Floats:
-        """`(k, 4)` boxes near which to draw importance samples.
-
-        `expected` is the predicted box, and `lost` the number of frames since the target was seen.
-        """
+    def propose(self, frame: Frame, prediction: Prediction) -> Floats:
+        """`(k, 4)` boxes near which to draw importance samples."""
         return np.empty((0, 4))
 
     def log_likelihood(self, frame: Frame, boxes: Floats) -> Floats:
         """For `(n, 4)` boxes, the log of how much better each fits target than background."""
-        raise NotImplementedError(f"{type(self).__name__} must define log_likelihood(frame, boxes)")
+        return np.zeros(len(boxes))
+
+    def resize(self, frame: Frame, box: Floats) -> Floats:
+        """A better `(width, height)` for the estimated box."""
+        return box[2:]
 
     def evidence(self, frame: Frame, box: Floats) -> float:
         """The log-odds that the estimate shows the target. The sum over cues is its confidence."""

@@ -77,14 +77,19 @@ class Dynamics:
         )
         noise = rng.standard_normal((len(parents), 4))
         particles, corrections = _sample(
-            parents, proposals, np.array(settings, np.float64), noise, rng.random((len(parents), 3))
+            parents,
+            proposals,
+            np.array(settings, np.float64),
+            lost,
+            noise,
+            rng.random((len(parents), 3)),
         )
         return particles, np.log(corrections)
 
 
 @fast_kernel
 def _sample(
-    parents: Floats, proposals: Floats, settings: Floats, noise: Floats, uniform: Floats
+    parents: Floats, proposals: Floats, settings: Floats, lost: bool, noise: Floats, uniform: Floats
 ) -> tuple[Floats, Floats]:
     step, scale, aspect, persistence, gain, share, spread, restart = settings
     particles = np.empty_like(parents)
@@ -92,7 +97,8 @@ def _sample(
     for i in range(len(parents)):
         u, v, log_width, log_height, du, dv = parents[i]
         size = max(np.exp(0.5 * (log_width + log_height)), _MIN_SIZE)
-        if uniform[i, 0] < share:
+        important = uniform[i, 0] < share
+        if important:
             x, y, width, height = proposals[int(uniform[i, 1] * len(proposals))]
             new_u = x + width / 2 + spread * size * noise[i, 0]
             new_v = y + height / 2 + spread * size * noise[i, 1]
@@ -111,7 +117,11 @@ def _sample(
         prior = (1 - restart) * moved + restart * proposed
         corrections[i] = max(prior / ((1 - share) * moved + share * proposed), 1e-300)
 
-        keep = 0.0 if uniform[i, 2] * prior < restart * proposed else persistence
+        restarted = uniform[i, 2] * prior < restart * proposed
+        keep = 0.0 if restarted else persistence
+        if important and (restarted or lost):
+            chosen = proposals[int(uniform[i, 1] * len(proposals))]
+            log_width, log_height = np.log(max(chosen[2], 1.0)), np.log(max(chosen[3], 1.0))
         particles[i, 0], particles[i, 1] = new_u, new_v
         particles[i, 2] = log_width + scale * noise[i, 2] + aspect * noise[i, 3]
         particles[i, 3] = log_height + scale * noise[i, 2] - aspect * noise[i, 3]

@@ -8,13 +8,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bayestrack._frames import as_box, as_rgb
-from bayestrack._types import Floats, Seed
+from bayestrack._types import Bools, Floats, Seed
 from bayestrack.particle_filter import resample, reweight
-from bayestrack.tracking._cue import Cue, Frame
+from bayestrack.tracking._boxes import NO_BOXES, around, center
+from bayestrack.tracking._camera_motion import picture_shift, thumbnail_spectrum
+from bayestrack.tracking._cue import Cue, Frame, Prediction
 from bayestrack.tracking._dynamics import Dynamics, main_mode, to_boxes, warp
+from bayestrack.tracking._visibility import Visibility
 
 MAX_PARTICLES = 1_000_000
-_STILL = np.eye(3)
+_LEAP_SIZES = 1.5
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,8 @@ class ParticleTracker:
         `Cue` objects. They hold the target's appearance, so each tracker needs its own.
     dynamics
         How the box moves.
+    moving_camera
+        Whether to measure the camera's motion from the frames, where `update` is not told it.
     n_particles
         Up to 1,000,000.
     rng
@@ -69,6 +74,7 @@ class ParticleTracker:
         cues: Sequence[Cue],
         *,
         dynamics: Dynamics | None = None,
+        moving_camera: bool = False,
         n_particles: int = 800,
         rng: Seed = None,
     ) -> None:
@@ -81,13 +87,15 @@ class ParticleTracker:
             raise TypeError("cues must hold one or more instances of subclasses of tracking.Cue")
         self.dynamics = dynamics or Dynamics()
         self._rng = np.random.default_rng(rng)
-        self._shape, self._index, self._lost = image.shape, 0, 0
+        self._shape, self._index, self._visibility = image.shape, 0, Visibility()
         self._mode = np.r_[first[:2] + first[2:] / 2, np.log(first[2:]), 0, 0][np.newaxis]
         self._states = np.repeat(self._mode, n_particles, axis=0)
         self.particles = to_boxes(self._states)
         self.weights = np.full(n_particles, 1 / n_particles)
         self.estimate = Estimate(tuple(first.tolist()), 1.0, True)
         start = Frame(image, 0)
+        self._moving_camera = moving_camera
+        self._thumbnail = thumbnail_spectrum(image) if moving_camera else None
         for cue in self.cues:
             cue.start(start, first.copy(), self._rng)
 
@@ -104,55 +112,111 @@ class ParticleTracker:
         camera_motion
             The 3x3 homography from the previous frame's pixels to this one's, if it is known.
         """
-        return self._step(self._next_frame(frame), _as_homography(camera_motion))
+        return self._step(self._next_frame(frame), as_homography(camera_motion))
 
     def _next_frame(self, frame: ArrayLike) -> Frame:
         return Frame(as_rgb(frame, self._shape), self._index + 1)
 
     def _step(self, frame: Frame, camera_motion: Floats | None) -> Estimate:
-        motion = _STILL if camera_motion is None else camera_motion
-        rows, columns = self._shape[:2]
-        ahead = warp(self._mode, motion, rows, columns)
-        ahead[:, :2] += ahead[:, 4:]
-        expected = to_boxes(ahead)[0]
-        proposals = np.concatenate([self._proposals(cue, frame, expected) for cue in self.cues])
+        thumbnail = frame.shared(thumbnail_spectrum) if self._moving_camera else None
+        if camera_motion is None:
+            camera_motion = np.eye(3)
+            if thumbnail is not None and self._thumbnail is not None:
+                camera_motion[:2, 2] = picture_shift(self._thumbnail, thumbnail, self._shape)
+        prediction = self._predict(frame, camera_motion)
 
-        parents = warp(self._states[resample(self.weights, rng=self._rng)], motion, rows, columns)
-        states, log_weights = self.dynamics.sample(parents, proposals, self._lost > 0, self._rng)
+        parents = self._states[resample(self.weights, rng=self._rng)]
+        parents = warp(parents, camera_motion, *self._shape[:2])
+        states, log_weights = self.dynamics.sample(
+            parents, prediction.proposals, prediction.searching, self._rng
+        )
         boxes = to_boxes(states)
         for cue in self.cues:
-            scores = np.asarray(cue.log_likelihood(frame, boxes), dtype=np.float64)
-            if scores.shape != log_weights.shape:
-                raise ValueError(
-                    f"{type(cue).__name__}.log_likelihood must give one value for each of the "
-                    f"{len(boxes)} boxes, not shape {scores.shape}"
-                )
-            log_weights += scores
+            log_weights += _checked(
+                cue.log_likelihood(frame, boxes), cue, "log_likelihood", len(boxes)
+            )
         weights = reweight(None, log_weights, step=frame.index).weights
+        mode, box, evidence = self._assess(frame, states, weights)
+        leap, refused = bool(_leaps(box, prediction)), -math.inf
+        if leap and self._visibility.log_odds(evidence, leap) < 0:
+            stay = log_weights + np.where(_leaps(boxes, prediction), -np.inf, 0.0)
+            if stay.max() > -np.inf:
+                leap, refused = False, evidence
+                weights = reweight(None, stay, step=frame.index).weights
+                mode, box, evidence = self._assess(frame, states, weights)
 
-        mode = main_mode(states, weights)
-        box = to_boxes(mode)[0]
-        log_odds = sum(cue.evidence(frame, box) for cue in self.cues)
-        in_frame = 0 <= mode[0, 0] <= columns and 0 <= mode[0, 1] <= rows
-        confidence = 0.5 + 0.5 * math.tanh(log_odds / 2) if in_frame else 0.0
+        log_odds = self._visibility.log_odds(evidence, leap)
+        confidence = 0.5 + 0.5 * math.tanh(log_odds / 2)
         visible = confidence >= 0.5
-        if visible:
+        visibility = self._visibility.after(evidence, leap, refused)
+        if not visibility.searching:
             for cue in self.cues:
                 cue.learn(frame, box, confidence)
+        if visible:
+            growth = np.log(box[2:]) - mode[0, 2:4]
+            states[:, 2:4] += growth
+            mode[:, 2:4] += growth
+        else:  # a poor match says nothing about the size
+            states[:, 2:4] = mode[:, 2:4] = self._mode[:, 2:4]
 
         self._states, self._mode, self.particles, self.weights = states, mode, boxes, weights
-        self._index, self._lost = frame.index, 0 if visible else self._lost + 1
-        self.estimate = Estimate(tuple(box.tolist()), confidence, visible)
+        self._index, self._thumbnail = frame.index, thumbnail
+        self._visibility = visibility
+        self.estimate = Estimate(tuple(to_boxes(mode)[0].tolist()), confidence, visible)
         return self.estimate
 
-    def _proposals(self, cue: Cue, frame: Frame, expected: Floats) -> Floats:
-        boxes = np.asarray(cue.propose(frame, expected, self._lost), dtype=np.float64)
-        if (boxes.size and boxes.shape[1:] != (4,)) or not np.isfinite(boxes).all():
-            raise ValueError(f"{type(cue).__name__}.propose must give finite boxes, shape (k, 4)")
-        return boxes.reshape(-1, 4)
+    def _predict(self, frame: Frame, camera_motion: Floats) -> Prediction:
+        ahead = warp(self._mode, camera_motion, *self._shape[:2])
+        camera_shift = ahead[0, :2] - self._mode[0, :2]
+        ahead[:, :2] += ahead[:, 4:]
+        prediction = Prediction(
+            to_boxes(ahead)[0], self._visibility.searching, camera_shift, NO_BOXES
+        )
+        for cue in self.cues:
+            boxes = np.asarray(cue.propose(frame, prediction), dtype=np.float64)
+            if boxes.size:
+                boxes = _checked(boxes, cue, "propose", len(boxes), 4)
+                proposals = np.concatenate([prediction.proposals, boxes])
+                prediction = Prediction(
+                    prediction.box, self._visibility.searching, camera_shift, proposals
+                )
+        return prediction
+
+    def _assess(
+        self, frame: Frame, states: Floats, weights: Floats
+    ) -> tuple[Floats, Floats, float]:
+        """The main mode, its box as the cues resize it, and the log-odds that it is the target."""
+        mode = main_mode(states, weights)
+        box = to_boxes(mode)[0]
+        if not (0 <= mode[0, 0] <= self._shape[1] and 0 <= mode[0, 1] <= self._shape[0]):
+            return mode, box, -math.inf
+        for cue in self.cues:
+            size = _checked(cue.resize(frame, box), cue, "resize", 2)
+            if not np.shares_memory(size, box):
+                box = around(mode[0, :2], np.maximum(size, 1.0))
+        evidence = sum(_checked(cue.evidence(frame, box), cue, "evidence") for cue in self.cues)
+        return mode, box, float(evidence)
 
 
-def _as_homography(camera_motion: ArrayLike | None) -> Floats | None:
+def _leaps(boxes: Floats, prediction: Prediction) -> Bools:
+    size = max(math.sqrt(prediction.box[2] * prediction.box[3]), 16.0)
+    distance = np.abs(center(boxes) - center(prediction.box)).max(axis=-1)
+    return np.asarray(distance > _LEAP_SIZES * size)
+
+
+def _checked(result: ArrayLike, cue: Cue, method: str, *shape: int) -> Floats:
+    values = np.asarray(result, dtype=np.float64)
+    # A likelihood may be zero; nothing else may be infinite.
+    valid = values < np.inf if method in ("log_likelihood", "evidence") else np.isfinite(values)
+    if values.shape != shape or not valid.all():
+        raise ValueError(
+            f"{type(cue).__name__}.{method} must give finite numbers of shape {shape}, "
+            f"but gave {'NaN or infinity' if values.shape == shape else f'shape {values.shape}'}"
+        )
+    return values
+
+
+def as_homography(camera_motion: ArrayLike | None) -> Floats | None:
     if camera_motion is None:
         return None
     matrix = np.array(camera_motion, dtype=np.float64, order="C")

@@ -1,0 +1,52 @@
+"""Several targets in one video."""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bayestrack._types import Seed
+from bayestrack.tracking._particle_tracker import Estimate, ParticleTracker, as_homography
+from bayestrack.tracking._tracker import Tracker
+
+
+class MultiTracker:
+    """One tracker for each box. They share the work on each frame, such as the camera's motion.
+
+    Parameters
+    ----------
+    frame, boxes
+        The first frame, and one `(x, y, width, height)` for each target.
+    tracker
+        Makes each target's tracker, as `tracker(frame, box, rng=rng)`.
+    rng
+        A seed or a `numpy.random.Generator`.
+
+    Attributes
+    ----------
+    trackers : list of ParticleTracker
+        In the order of the boxes.
+    """
+
+    def __init__(
+        self,
+        frame: ArrayLike,
+        boxes: Iterable[ArrayLike],
+        *,
+        tracker: Callable[..., ParticleTracker] = Tracker,
+        rng: Seed = None,
+    ) -> None:
+        random = np.random.default_rng(rng)
+        self.trackers = [tracker(frame, box, rng=random) for box in boxes]
+        if not self.trackers:
+            raise ValueError("boxes is empty: give one box for each target")
+
+    @property
+    def estimates(self) -> list[Estimate]:
+        """The latest estimate of each target."""
+        return [tracker.estimate for tracker in self.trackers]
+
+    def update(self, frame: ArrayLike, camera_motion: ArrayLike | None = None) -> list[Estimate]:
+        """Find every target in the next frame. See `ParticleTracker.update`."""
+        shared, motion = self.trackers[0]._next_frame(frame), as_homography(camera_motion)
+        return [tracker._step(shared, motion) for tracker in self.trackers]

@@ -1,0 +1,56 @@
+"""From the cues' evidence, in log-odds, to the belief that the target is in sight."""
+
+import math
+from dataclasses import dataclass, replace
+
+_LOWEST_BAR, _PLAIN_BAR = -1.5, 2.0
+_DROP = 5.0  # a fall by this much at once is an occlusion, whatever is left
+_BELOW_USUAL = 2.0
+_SINKING = 0.15  # of the bar, for each frame
+_MARGIN = 1.5
+_NEARBY_FRAMES = 10
+_BLINK = 2  # frames; a loss this short casts no doubt on what is found in the same place
+_PROBATION = 60  # frames
+_USUAL_RATE, _RECENT_RATE = 0.05, 0.3
+
+
+@dataclass(frozen=True)
+class Visibility:
+    """The evidence must clear a bar, which is low for a target that was just seen in that place.
+
+    The best match in a whole frame is often a false one, so the bar for a leap starts near the
+    evidence that the target usually gives. While the target is lost it sinks, but stays above
+    the best false matches: a target that returns changed is accepted in a plain scene, and a
+    look-alike is not in a crowded one. A find with less than the usual evidence is on probation.
+    Nothing is learned from it, and the search for a better one goes on.
+    """
+
+    lost: int = 0
+    probation: int = 0
+    usual: float = _PLAIN_BAR + _BELOW_USUAL
+    recent: float = 0.0
+    bar: float = _PLAIN_BAR
+
+    @property
+    def searching(self) -> bool:
+        return self.lost > 0 or self.probation > 0
+
+    def log_odds(self, evidence: float, leap: bool) -> float:
+        if leap:
+            return evidence - self.bar
+        staying = max(_LOWEST_BAR, self.recent - _DROP)
+        faded = min(self.lost / _NEARBY_FRAMES, 1)
+        return evidence - staying - faded * max(self.bar - staying, 0)
+
+    def after(self, evidence: float, leap: bool, refused: float = -math.inf) -> "Visibility":
+        """`refused` is the evidence for a leap that was not taken."""
+        sure = max(self.usual - _BELOW_USUAL, _PLAIN_BAR)
+        if self.log_odds(evidence, leap) < 0:
+            bar = max(self.bar - _SINKING, max(refused, evidence) + _MARGIN, _LOWEST_BAR)
+            return replace(self, lost=self.lost + 1, bar=min(bar, sure))
+        found = leap or self.lost > _BLINK
+        recent = evidence if found else self.recent + _RECENT_RATE * (evidence - self.recent)
+        if evidence < sure and (found or self.probation > 1):
+            probation = _PROBATION if found else self.probation - 1
+            return Visibility(0, probation, self.usual, recent, min(recent + _MARGIN, sure))
+        return Visibility(0, 0, self.usual + _USUAL_RATE * (evidence - self.usual), recent, sure)
