@@ -225,7 +225,7 @@ def _clear_rounding(
 
 @inlined
 def _absorb(
-    n: int, m: int, width: int, y: Pointer, expected: Pointer, gains: Pointer, exact: bool,
+    n: int, m: int, width: int, y0: int, y: Pointer, expected: Pointer, gains: Pointer, exact: bool,
     observation: Pointer, log_scale: Number, check: Pointer,
 ) -> None:  # fmt: skip
     """Move the `expected` value of each lane by the gains, and say in `check` how y fitted.
@@ -234,21 +234,21 @@ def _absorb(
     """
     keep_loops_rolled()
     for i in range(m):
-        check[i] = y[i] - expected[i]
+        check[i] = y[i] - expected[y0 + i]
     squares = penalty = 0.0 * log_scale
     nis = squares + math.nan
     for i in range(m):
         check[m + i] = math.nan
         seen = y[i] == y[i]
         if any_of(seen):
-            error = where(seen, y[i] - expected[i], 0.0)
-            deviation = gains[i * width + i]
+            error = where(seen, y[i] - expected[y0 + i], 0.0)
+            deviation = gains[i * width + y0 + i]
             surprise = error / where(deviation == 0.0, math.inf, deviation)
             penalty = penalty + 0.0 * error  # NaN tells the caller of an infinite value
             if exact:
                 size = magnitude(y[i])
                 for k in range(n):
-                    size = size + magnitude(observation[i * n + k] * expected[m + k])
+                    size = size + magnitude(observation[i * n + k] * expected[y0 + m + k])
                 ruled_out = (deviation == 0.0) & (magnitude(error) > 1e-8 * size)
                 penalty = penalty + where(ruled_out, math.inf, 0.0)
             _add_row(expected, surprise, at(gains, i * width), width)
@@ -271,7 +271,11 @@ def _forward(
     """Filter from `state`, which ends as the last step's. Returns the log-likelihood."""
     keep_loops_rolled()
     block = numbers_per_block(work)
-    width = ((m + 2 * n if smooths else m + n) + block - 1) & -block
+    n_lanes = m + 2 * n if smooths else m + n
+    width = (n_lanes + block - 1) & -block
+    y0 = width - n_lanes  # padding comes first, where elimination soon leaves it behind
+    x0 = y0 + m
+    z0 = x0 + n
     n_sources = 2 * n + m
     lifted = work  # row k: the lanes that a unit of new state k gives
     moved = at(lifted, n * width)  # row k: the lanes that a unit of old state k gives
@@ -288,10 +292,10 @@ def _forward(
     sources = at(is_diffuse, 2 * width)
     _clear(work, (5 * n + 2 * m + 8) * width)
     for k in range(n):
-        lifted[k * width + m + k] = 1.0
+        lifted[k * width + x0 + k] = 1.0
         if smooths:
-            blank[k * width + m + n + k] = 1.0
-            floors[width + m + n + k] = _DIFFUSE_ROUNDING
+            blank[k * width + z0 + k] = 1.0
+            floors[width + z0 + k] = _DIFFUSE_ROUNDING
 
     factor = at(state, n)
     n_diffuse = state[n + n * n]
@@ -320,32 +324,32 @@ def _forward(
                 for i in range(m):
                     exact |= sensor[i * m + i] == 0
                     for k in range(n):
-                        lifted[k * width + i] = observation[i * n + k]
+                        lifted[k * width + y0 + i] = observation[i * n + k]
                     for k in range(i + 1):
-                        fresh[(n + k) * width + i] = sensor[i * m + k]
+                        fresh[(n + k) * width + y0 + i] = sensor[i * m + k]
             if not moves:
                 copy(moved, lifted, n * width)
             elif t < 2 or varies:
                 for k in range(n):
-                    _combine(at(moved, k * width), lifted, width, n, at(transition, k), n, 0, m + n)
-                    _combine(at(fresh, k * width), lifted, width, n, at(noise, k), n, 0, m + n)
+                    _combine(at(moved, k * width), lifted, width, n, at(transition, k), n, 0, z0)
+                    _combine(at(fresh, k * width), lifted, width, n, at(noise, k), n, 0, z0)
             copy(sources, blank, n_sources * width)
             for j in range(n):
                 row = at(sources, j * width)
-                _combine(row, moved, width, n, at(factor, j * n), 1, 0, m + n)
-                if smooths and m + n + j < (m + n + block - 1) & -block:
-                    row[m + n + j] = 1.0  # it shares a block with the lanes just written
+                _combine(row, moved, width, n, at(factor, j * n), 1, 0, z0)
+                if smooths and z0 + j < (z0 + block - 1) & -block:
+                    row[z0 + j] = 1.0  # it shares a block with the lanes just written
 
             left = n_diffuse
             diffuse = any_of(left > 0.0)
             if exact or diffuse:
                 for j in range(n):
                     is_diffuse[j] = where((left > 0.0) & (factor[j * n + j] > UNKNOWN), 1.0, 0.0)
-                _clear(floors, m + n)
+                _clear(floors, z0)
                 for kind in range(0 if exact else 1, 2 if diffuse else 1):
                     _set_floor(
-                        at(floors, kind * width), float(kind), is_diffuse, n, m, factor, moves,
-                        transition, noise, observation, sensor,
+                        at(floors, kind * width + y0), float(kind), is_diffuse, n, m, factor,
+                        moves, transition, noise, observation, sensor,
                     )  # fmt: skip
             log_scale = 0.0 * left
             for i in range(m):
@@ -354,14 +358,15 @@ def _forward(
                 if any_of(was_seen[i] > 0.0):
                     gain = at(gains, i * width)
                     # The sensor's factor is triangular, so its later sources are not in lane i.
-                    scale = _eliminate(gain, sources, width, 2 * n + i + 1, i, was_seen[i] > 0.0)
+                    count = 2 * n + i + 1
+                    scale = _eliminate(gain, sources, width, count, y0 + i, was_seen[i] > 0.0)
                     if diffuse:
                         spent = (left > 0.0) & (scale > UNKNOWN)
                         left = left - where(spent, 1.0, 0.0)
                         # The gain has carried this lane's finite terms into the others.
-                        for k in range(i + 1, m + n):
+                        for k in range(y0 + i + 1, z0):
                             carried = magnitude(gain[k]) / where(spent, scale, math.inf)
-                            floors[k] = floors[k] + carried * floors[i]
+                            floors[k] = floors[k] + carried * floors[y0 + i]
                         scale = where(spent, scale / DIFFUSE, scale)
                     counts = scale > 0.0
                     term = log(where(counts, scale, 1.0)) + where(counts, _LOG_ROOT_TAU, 0.0)
@@ -371,7 +376,7 @@ def _forward(
                 if diffuse or (exact and i == 0):
                     _clear_rounding(sources, width, n_sources, floors, is_diffuse, left)
                 scale = _eliminate(
-                    at(new_factor, i * width), sources, width, n_sources, m + i, True
+                    at(new_factor, i * width), sources, width, n_sources, x0 + i, True
                 )
                 if diffuse:
                     left = left - where((left > 0.0) & (scale > UNKNOWN), 1.0, 0.0)
@@ -379,33 +384,33 @@ def _forward(
                 _clear_rounding(sources, width, n_sources, floors, is_diffuse, left)
                 n_diffuse = n_diffuse - left
             elif moves and not varies:
-                settled = _unchanged(factor, n, at(new_factor, m), width, n)
-            _copy_rows(factor, n, at(new_factor, m), width, n, n)
+                settled = _unchanged(factor, n, at(new_factor, x0), width, n)
+            _copy_rows(factor, n, at(new_factor, x0), width, n, n)
 
             if smooths:
                 record = at(records, n_records * record_size(n, m))
                 n_records += 1
-                _copy_rows(record, n, at(new_factor, m), width, n, n)
-                _copy_rows(at(record, n * n), n, at(new_factor, m + n), width, n, n)
-                _copy_rows(at(record, 2 * n * n), n, at(sources, m + n), width, n, n_sources)
+                _copy_rows(record, n, at(new_factor, x0), width, n, n)
+                _copy_rows(at(record, n * n), n, at(new_factor, z0), width, n, n)
+                _copy_rows(at(record, 2 * n * n), n, at(sources, z0), width, n, n_sources)
             elif writes_covs:
-                _gram(at(covs, t * n * n), new_factor, width, n, m, scratch)
+                _gram(at(covs, t * n * n), new_factor, width, n, x0, scratch)
         elif writes_covs and not smooths:
             copy(at(covs, t * n * n), at(covs, (t - 1) * n * n), n * n)
 
         _combine(expected, moved, width, n, state, 1, 0, width)
         if moves:
             if t < 2 or drift_stride + observation_stride > 0:
-                _combine(pushed, lifted, width, n, at(drifts, move * drift_stride), 1, 0, m + n)
+                _combine(pushed, lifted, width, n, at(drifts, move * drift_stride), 1, 0, z0)
             _add_row(expected, 1.0, pushed, width)
         check = at(checks, t * (2 * m + 2))
-        _absorb(n, m, width, y, expected, gains, exact, observation, log_scale, check)
+        _absorb(n, m, width, y0, y, expected, gains, exact, observation, log_scale, check)
         total = total + check[2 * m + 1]
-        copy(state, at(expected, m), n)
-        copy(at(means, t * n), at(expected, m), n)
+        copy(state, at(expected, x0), n)
+        copy(at(means, t * n), at(expected, x0), n)
         if smooths:
             tape[t * (n + 1)] = float(n_records - 1)
-            copy(at(tape, t * (n + 1) + 1), at(expected, m + n), n)
+            copy(at(tape, t * (n + 1) + 1), at(expected, z0), n)
 
     state[n + n * n] = n_diffuse
     for k in range(n):
@@ -422,6 +427,7 @@ def _backward(
     keep_loops_rolled()
     block = numbers_per_block(work)
     width = (n + block - 1) & -block
+    z0 = width - n
     n_sources = 3 * n + m
     carry = work
     factor = at(carry, n * width)
@@ -436,7 +442,7 @@ def _backward(
     for end in range(lag, n_steps):
         _clear(z_mean, (n + 1) * width)
         for j in range(n):
-            z_factor[j * width + j] = 1.0
+            z_factor[j * width + z0 + j] = 1.0
         settled = False
         carried = written = -1  # the records that `carry` and the last covariance came from
         for back in range(lag + 1):
@@ -447,36 +453,38 @@ def _backward(
                     carried, written = int(first_of(note[0])), -1
                     record = at(records, carried * record_size(n, m))
                     soon = at(records, max(carried - 2, 0) * record_size(n, m))
-                    _copy_rows(carry, width, at(record, n * n), n, n, n)
+                    _copy_rows(at(carry, z0), width, at(record, n * n), n, n, n)
                     _copy_rows(
-                        at(sources, n * width), width, at(record, 2 * n * n), n, n, 2 * n + m
+                        at(sources, n * width + z0), width, at(record, 2 * n * n), n, n, 2 * n + m
                     )
                     for j in range(n):
                         row = at(sources, j * width)
-                        _combine(row, carry, width, n, at(z_factor, j * width), 1, 0, n)
+                        _combine(row, carry, width, n, at(z_factor, j * width + z0), 1, 0, width)
                     for i in range(n):
                         for j in range((4 * n + m + BLOCK - 1) // BLOCK):
                             prefetch(at(soon, i * (4 * n + m) + j * BLOCK))
-                        _eliminate(at(new_factor, i * width), sources, width, n_sources, i, True)
-                    settled = _unchanged(z_factor, width, new_factor, width, n)
+                        row = at(new_factor, i * width)
+                        _eliminate(row, sources, width, n_sources, z0 + i, True)
+                    settled = _unchanged(at(z_factor, z0), width, at(new_factor, z0), width, n)
                     copy(z_factor, new_factor, n * width)
-                _combine(scratch, carry, width, n, z_mean, 1, 0, n)
+                _combine(scratch, carry, width, n, at(z_mean, z0), 1, 0, width)
                 for i in range(n):
-                    z_mean[i] = scratch[i] + note[1 + i]
+                    z_mean[z0 + i] = scratch[z0 + i] + note[1 + i]
             if back < lag and end < n_steps - 1:
                 continue
             if int(first_of(tape[t * (n + 1)])) != written:
                 written = int(first_of(tape[t * (n + 1)]))
-                _copy_rows(factor, width, at(records, written * record_size(n, m)), n, n, n)
+                record = at(records, written * record_size(n, m))
+                _copy_rows(at(factor, z0), width, record, n, n, n)
                 for j in range(n):
                     row = at(sources, j * width)
-                    _combine(row, factor, width, n, at(z_factor, j * width), 1, 0, n)
-                _gram(at(covs, t * n * n), sources, width, n, 0, scratch)
+                    _combine(row, factor, width, n, at(z_factor, j * width + z0), 1, 0, width)
+                _gram(at(covs, t * n * n), sources, width, n, z0, scratch)
             else:
                 copy(at(covs, t * n * n), at(covs, (t + 1) * n * n), n * n)
-            _combine(scratch, factor, width, n, z_mean, 1, 0, n)
+            _combine(scratch, factor, width, n, at(z_mean, z0), 1, 0, width)
             for i in range(n):
-                means[t * n + i] = means[t * n + i] + scratch[i]
+                means[t * n + i] = means[t * n + i] + scratch[z0 + i]
 
 
 @inlined

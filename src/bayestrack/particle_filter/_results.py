@@ -23,14 +23,17 @@ class Step:
 
     Attributes
     ----------
-    mean, std : ndarray in the shape of one state, or a float for a scalar state
+    mean : ndarray
+    std : ndarray
+        Each in the shape of one state.
     ess : float
     log_likelihood : float
         The estimate of log p(this observation | earlier ones).
     resampled : bool
         Whether the step began by resampling.
-    particles, weights : ndarray
-        Read-only, since the filter goes on from them.
+    particles : ndarray
+    weights : ndarray
+        Both are read-only, since the filter goes on from them.
     """
 
     mean: Floats
@@ -89,8 +92,9 @@ class Estimates(_Summary):
 
     Attributes
     ----------
-    mean, std : ndarray, shape (T, ...)
-        Weighted, for each component of the state.
+    mean : ndarray, shape (T, ...)
+    std : ndarray, shape (T, ...)
+        Both weighted, for each component of the state.
     log_likelihood : float
         Its exponential is an unbiased estimate of p(y).
     log_likelihoods : ndarray, shape (T,)
@@ -100,8 +104,9 @@ class Estimates(_Summary):
     resampled : ndarray of bool, shape (T,)
     quantiles : dict
         For each level that was asked for, an array in the shape of `mean`.
-    particles, weights : ndarray
-        At the last step.
+    particles : ndarray
+    weights : ndarray
+        Both at the last step.
     history : History or None
     index : pandas.Index or None
     state_names : tuple of str
@@ -165,9 +170,11 @@ class Smoothed(_Summary):
     ----------
     paths : ndarray, shape (n_paths, T, ...)
         Equally weighted.
-    mean, std : ndarray, shape (T, ...)
-    log_likelihood, index, state_names
-        As in `Estimates`.
+    mean : ndarray, shape (T, ...)
+    std : ndarray, shape (T, ...)
+    log_likelihood : float
+    index : pandas.Index or None
+    state_names : tuple of str
     """
 
     paths: States = field(repr=False)

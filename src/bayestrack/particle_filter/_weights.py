@@ -20,8 +20,9 @@ class Reweighted:
 
     Attributes
     ----------
-    log_weights, weights : ndarray, shape (n,)
-        Normalised: the weights sum to one.
+    log_weights : ndarray, shape (n,)
+    weights : ndarray, shape (n,)
+        Both normalised: the weights sum to one.
     ess : float
         Their effective sample size.
     log_likelihood : float
