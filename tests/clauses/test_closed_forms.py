@@ -33,6 +33,18 @@ link(1,2) := true(0.5).  link(2,3) := true(0.5).  link(3,1) := true(0.5).  link(
 """
 BALLS = "ball(B) := between(1,20,B). hue(B) ~ finite([0.3:red, 0.7:blue]) := ball(B). "
 
+
+def connected(n, p):
+    """Gilbert's recursion for the chance that a random graph is connected."""
+    chances = [0, 1]
+    for size in range(2, n + 1):
+        parts = range(1, size)
+        chances.append(
+            1 - sum(comb(size - 1, k - 1) * chances[k] * (1 - p) ** (k * (size - k)) for k in parts)
+        )
+    return chances[n]
+
+
 # name: (program, query, evidence, probability)
 PROBABILITIES = {
     "open universe": (PEOPLE, "left", None, 1 - exp(-6 / 9)),
@@ -100,6 +112,21 @@ PROBABILITIES = {
         "s(40) ~= 1",
         None,
         (1 + 0.8**40) / 2,
+    ),
+    "a relation that forks at each link": (
+        """flip(_) ~ bool(0.1). up(0) := true.
+        up(T) := T > 0, S is T-1, (flip(T) ~= true, \\+ up(S) ; flip(T) ~= false, up(S)).""",
+        "up(40)",
+        None,
+        (1 + 0.8**40) / 2,
+    ),
+    "connection in a complete graph": (
+        """tie(A,B) := between(1,12,A), between(1,12,B), A < B, true(0.2).
+        met(A,B) := tie(A,B) ; tie(B,A).
+        knows(1) := true. knows(A) := met(A,B), knows(B).""",
+        "forall(between(1,12,A), knows(A))",
+        None,
+        connected(12, 0.2),
     ),
     "count": (
         BALLS,
@@ -259,6 +286,24 @@ PROBABILITIES = {
         "p ~= (X,_), X > 1.4",
         "p ~= (_,1)",
         PHI(-1),
+    ),
+    "a slope of zero": (
+        "k ~ uniform([0,2]). x ~ gaussian(0,1). y ~ val(K*X+1) := k ~= K, x ~= X.",
+        "k ~= 0",
+        "y ~= 1",
+        1,
+    ),
+    "a function with a guard": (
+        MIXTURE + "y ~ gaussian(0,1) := c ~= true. y ~ val(2*X) := x ~= X, X > 0.",
+        "c ~= true",
+        "y ~= 1",
+        phi(1) / (phi(1) + phi(0.5) / 2),
+    ),
+    "a rectified value": (
+        PAIR + "z ~ val(X) := x ~= X, X > 0. z ~ val(0).",
+        "x ~= X, X < -1",
+        "z ~= 0",
+        2 * PHI(-1),
     ),
     "rounding": ("n ~ poisson(3). y ~ val(0.1*N) := n ~= N.", "n ~= 3", "y ~= 0.3", 1),
     "discrete sum": (DICE + "s ~ val(~=(die(1)) + ~=(die(2))).", "die(1) ~= 6", "s ~= 11", 0.5),

@@ -39,7 +39,6 @@ AT_LOAD = {
     "red-light ~ bool(0.5). p := ¡red-ligth ~= true.": "did you mean red-light",
     "p := X is ¡sqr(2).": "did you mean sqrt/1",
     "p := ¡coin > 1.": r"write ~=\(coin\)",
-    "p := X = 1, ¡X<-1.": "with a space|add brackets",
     "p := ¡coin ~ true.": "read a value with ~=",
     "p := ¡3.": "not a goal",
     "p := ¡3 ~= 3.": "not the name",
@@ -122,8 +121,7 @@ def test_refused_when_loaded(line):
     text, where = marked(line)
     with pytest.raises(clauses.ClauseError, match=AT_LOAD[line]) as caught:
         clauses.parse(text)
-    assert caught.value.where[:2] == where[:2]
-    assert caught.value.where == where or "<-" in line
+    assert caught.value.where == where
     assert str(pickle.loads(pickle.dumps(caught.value))) == str(caught.value)
 
 
@@ -143,7 +141,7 @@ def test_what_does_not_end_meets_a_limit(text):
 
 
 def test_endless_recursion_ends_at_the_default_limits_too():
-    with pytest.raises(clauses.LimitError, match="50,000"):
+    with pytest.raises(clauses.LimitError, match="20,000"):
         clauses.parse("x ~ gaussian(0,1). up(X) :- Y is X+1, up(Y).").probability("x ~= X, up(X)")
 
 

@@ -256,3 +256,26 @@ def test_bad_filter_arguments():
     with pytest.raises(clauses.ClauseError, match="one instance"):
         program.filter().particles("object(_):t")
     assert repr(program.filter(5)) == "<Belief: 5 particles after 0 steps, ess 5>"
+
+
+def test_an_observed_range_may_be_empty_in_some_particles():
+    belief = clauses.parse(
+        "n:t+1 ~ uniform(0:2). observation(y):t+1 ~ uniform(1:N) := n:t+1 ~= N."
+    ).filter(20_000, rng=0)
+    belief.step({"y": 1})
+    assert_near(belief.probability("n:t ~= 1"), 2 / 3)
+
+
+def test_a_random_value_may_name_a_new_object():
+    belief = clauses.parse(
+        """next_id:t+1 ~ uniform(1:3).
+        age(I):t+1 ~ val(A+1) := age(I):t ~= A.
+        age(I):t+1 ~ val(0) := next_id:t+1 ~= I.
+        mark(_):t+1 ~ bool(0.5).
+        marked(I):t+1 ~ val(M) := mark(I):t+1 ~= M, age(I):t+1 ~= _."""
+    ).filter(20_000, rng=0)
+    for _ in range(3):
+        belief.step()
+    assert_near(belief.probability("age(2):t ~= 1"), 2 / 9)
+    assert_near(belief.answers("marked(I):t ~= true")[1], (1 - 8 / 27) / 2)
+    assert belief.probability("N = age(I), I = 1, N:t ~= 2").value == pytest.approx(1 / 3, abs=0.02)

@@ -32,6 +32,7 @@ HELPERS = clauses.parse(
 TRUE = r"""
 X is 2+3*4-1, X == 13
 X is 2^3^0, X = 2
+X = -2, X<-1, Y = 1, X<-Y, [0.5:-1] = [_: -1], 1*-2 =:= X, (a:-b) =.. [_,a,b]
 X is -2^2, X = 4, Y is -(2)^2, Y = 4, Z is - 2^2, Z = -4
 7 // -2 =:= -3, -7 mod 2 =:= 1, -7 rem 2 =:= -1, 7 div -2 =:= -4, 7/2 =:= 3.5
 round(-2.5) =:= -3, truncate(2.7) =:= 2, ceiling(2.1) =:= 3, sign(-3) =:= -1
@@ -67,7 +68,7 @@ between(1,3,2), \+ between(1,3,2.5), \+ between(1,3,a), succ(X,3), plus(X,Y,5), 
 atom_concat(a,1,a1), atomic_list_concat([a,b],ab), atom_length(abc,3)
 random(X), X < 1, random_between(2,2,2), random(1,2,1), random_member(a,[a])
 fib(80,23416728348467685)
-down(20000), numlist(1,20000,L), sum_list(L,200010000), append(L,[a],M), length(M,20001)
+down(15000), numlist(1,15000,L), sum_list(L,112507500), append(L,[a],M), length(M,15001)
 same(A,B), A == B
 prior(P), P == 0.3, last([1],mine), timestep(-1), deltaT(1), \+ action(_)
 """.strip().splitlines()
@@ -104,6 +105,8 @@ def test_builtins_take_values_that_differ_between_worlds():
         "a ~= A, A @< g, atom(A)": 0.5,
         "a ~= A, i ~= I, A \\= I, I \\= f(_)": 1,
         "v ~= V, integer(V)": 0.25,
+        "a ~= A, i ~= I, msort([g-1,A-I],[f-_,_])": 0.5,
+        "a ~= A, i ~= I, sort([A,I,f],[_,f])": 0.5,
         "i ~= I, v ~= V, sort([I,V],[_])": 0.125,
     }.items():
         assert_near(program.probability(goal, n_samples=10_000, rng=0), exact)

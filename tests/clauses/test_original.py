@@ -217,6 +217,7 @@ def test_pydc_style_calls():
     assert belief.probability("(current(heat(ghent))~=X, X>17)").value == 0
     belief.step(observations=[], actions="[action(dry(ghent))]")
     assert list(belief.answers("current(sky(T)) ~= S")) == [("ghent", "dry")]
+    assert belief.probability("observation(note):t ~= _").value == 0
     assert belief.probability("unused(7):t ~= false").value == 1
 
 

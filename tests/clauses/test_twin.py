@@ -9,7 +9,7 @@ from bayestrack import clauses
 from tests.clauses import twin
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", [*range(60), 386])
 def test_random_programs_agree_with_the_twin(seed):
     maker = twin.Maker(random.Random(seed))
     layers = maker.program()

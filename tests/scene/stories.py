@@ -56,7 +56,7 @@ NARROW_VIEW = look((0, -1.1, 1.3), (0, 0, TOP), focal=750)
 
 
 def flute_off_the_table(detect):
-    """A flute slides at 0.3 m/s out of the view, some 10 cm before the table's edge."""
+    """A flute slides at 0.3 m/s out of the view, shortly before the table's edge."""
     for frame in range(110):
         flute = np.array([0.1 + 0.3 * DT * frame, 0, TOP + 0.1])
         seen = [detect(np.array([-0.2, 0.1, TOP + 0.05]), CUP, "cup", "red", "cup")]

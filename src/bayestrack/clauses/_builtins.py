@@ -11,11 +11,11 @@ from bayestrack.clauses._arithmetic import NUMERIC, evaluate, holds
 from bayestrack.clauses._catalogue import Parameters, distribution, gaussian_block
 from bayestrack.clauses._errors import ClauseError, UnboundError, past_limit
 from bayestrack.clauses._families import probability, whole
+from bayestrack.clauses._lists import distinct_lists, order_key, sorted_lists
 from bayestrack.clauses._machine import Choices, Machine, Result
-from bayestrack.clauses._population import Case, by_shape, pack
+from bayestrack.clauses._population import Case, pack
 from bayestrack.clauses._terms import (
     CONS,
-    FREE,
     NIL,
     VARYING,
     Labels,
@@ -28,7 +28,7 @@ from bayestrack.clauses._terms import (
     is_ground,
     list_items,
     make_list,
-    rebuild,
+    resolve,
     show,
     signature,
     unchain,
@@ -52,11 +52,7 @@ def _unifiable(machine: Machine, mask: int, a: Term, b: Term) -> int:
 
 
 def _identical(machine: Machine, mask: int, a: Term, b: Term) -> int:
-    mark = len(machine.trail)
-    mask = machine.unify(a, b, mask)
-    bound = len(machine.trail) > mark
-    machine.undo(mark)
-    return 0 if bound else mask
+    return machine.identical(a, b, mask)
 
 
 def _opposite(test: Callable[..., int]) -> Builtin:
@@ -95,10 +91,12 @@ def _between(machine: Machine, mask: int, low: Term, high: Term, x: Term) -> Res
     if type(x) is not Var:
         return holds((low <= x) & (x <= high) & (x % 1 == 0), mask) if type(x) in NUMERIC else 0
     subset = population.subset(mask)
-    starts = whole(subset.take(low), "the start of a range")
-    ends = high if endless else whole(subset.take(high), "the end of a range")
-    first = int(starts.min() if type(starts) is np.ndarray else starts)
+    starts, ends = subset.take(low), subset.take(high)
+    first = starts.min() if type(starts) is np.ndarray else starts
     last = ends.max() if type(ends) is np.ndarray else ends
+    first = int(whole(first, "the start of a range"))
+    if not endless:
+        whole(last, "the end of a range")
     if not endless and last - first >= machine.limits.items:
         raise past_limit(f"the range {first} to {last:.0f} is", "items", machine.limits)
     return _count_up(machine, mask, low, high, x, first, last)
@@ -170,27 +168,6 @@ def _fold(
     return machine.unify(result, reduce(array, numbers) if varies else single(numbers), mask)
 
 
-def _order(term: Term) -> list[tuple[Any, ...]]:
-    """A sort key for the standard order: variables, numbers, atoms, compounds."""
-    shape, leaves = flatten(term)
-    rest = iter(leaves)
-    key: list[tuple[Any, ...]] = []
-    for token in shape:
-        if type(token) is tuple:
-            key.append((3, token[1], token[0]))
-        else:
-            leaf = NIL if token > FREE else next(rest)
-            key.append((0, id(leaf)) if token == FREE else (1 + (type(leaf) is str), leaf))
-    return key
-
-
-def _distinct(items: list[Term]) -> list[Term]:
-    firsts: dict[Any, Term] = {}
-    for item in items:
-        firsts.setdefault(tuple(_order(item)), item)
-    return list(firsts.values())
-
-
 def _concrete(function: Callable[..., Term]) -> Builtin:
     """A predicate whose last argument is a function of the rest, one world's values at a time."""
 
@@ -203,48 +180,31 @@ def _concrete(function: Callable[..., Term]) -> Builtin:
     return run
 
 
-def _sorting(unique: bool, key: Callable[[Term], Any] = _order) -> Builtin:
-    def in_one_world(items: Term) -> Term:
-        ordered = sorted(list_items(items), key=key)
-        return make_list(_distinct(ordered) if unique else ordered)
-
-    def run(machine: Machine, mask: int, items: Term, result: Term) -> Result:
-        ordered = _sorted_across_worlds(machine, mask, list_items(items), unique, key is _order)
-        if ordered is None:
-            return _concrete(in_one_world)(machine, mask, items, result)
-        return machine.unify(result, make_list(ordered), mask)
-
-    return run
-
-
-def _sorted_across_worlds(
-    machine: Machine, mask: int, items: list[Term], unique: bool, by_whole: bool
-) -> list[Term] | None:
-    """Sort items of one shape by a first number that differs between worlds, unless it ties."""
-    groups = by_shape(items)
-    if len(groups) != 1 or FREE in groups[0][0]:
-        return None
-    shape, members = groups[0]
-    columns = list(zip(*[leaves for _, leaves in members], strict=True))
-    if not columns or np.ndarray not in map(type, columns[0]):
-        return None
-    keys = np.array(np.broadcast_arrays(*columns[0]))
-    order = keys.argsort(axis=0, kind="stable")
-    ties = (np.diff(np.take_along_axis(keys, order, 0), axis=0) == 0).any(axis=0)
-    if (unique or len(columns) > 1 or not by_whole) and mask & pack(ties):
-        return None
-    select = machine.population.select
-    return [rebuild(shape, [select(column, choice) for column in columns]) for choice in order]
+def _ordering(
+    sort_by: Callable[[Term], Term] | None,
+    unique: bool,
+    machine: Machine,
+    mask: int,
+    items: Term,
+    result: Term,
+) -> Result:
+    lists = [(mask, [resolve(item) for item in list_items(items)])]
+    if sort_by is not None:
+        lists = sorted_lists(machine, lists[0][1], mask, sort_by)
+    if unique:
+        lists = [each for worlds, known in lists for each in distinct_lists(machine, known, worlds)]
+    cases = machine.population.merge([(worlds, make_list(known)) for worlds, known in lists])
+    return each_case(machine, cases, result)
 
 
-def _pair_key(pair: Term) -> Any:
-    if signature(pair) != ("-", 2):
+def _pair_key(pair: Term) -> Term:
+    if type(pair) is not tuple or signature(pair) != ("-", 2):
         raise ClauseError(f"expected Key-Value, not {show(pair)}")
-    return _order(pair[1])
+    return pair[1]
 
 
 def _compare(a: Term, b: Term) -> str:
-    first, second = _order(a), _order(b)
+    first, second = order_key(a), order_key(b)
     return "<" if first < second else ">" if first > second else "="
 
 
@@ -380,13 +340,13 @@ BUILTINS: dict[tuple[str, int], Builtin] = {
     ("reverse", 2): lambda machine, mask, a, b: machine.unify(
         make_list(list_items(a)[::-1]), b, mask
     ),
-    ("sort", 2): _sorting(unique=True),
-    ("msort", 2): _sorting(unique=False),
-    ("keysort", 2): _sorting(unique=False, key=_pair_key),
+    ("sort", 2): partial(_ordering, deref, True),
+    ("msort", 2): partial(_ordering, deref, False),
+    ("keysort", 2): partial(_ordering, _pair_key, False),
     ("compare", 3): lambda machine, mask, order, a, b: _concrete(_compare)(
         machine, mask, a, b, order
     ),
-    ("remove_duplicates", 2): _concrete(lambda items: make_list(_distinct(list_items(items)))),
+    ("remove_duplicates", 2): partial(_ordering, None, True),
     ("atom_concat", 3): _concrete(_joined),
     **dict.fromkeys(
         [("atomic_concat", 2), ("atomic_list_concat", 2)],

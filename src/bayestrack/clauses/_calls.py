@@ -41,6 +41,7 @@ class Clause:
     distribution: Build
     fixed: Distribution | None = None  # the distribution, if its parameters are constants
     where: Where | None = None  # of the distribution
+    is_observation = False  # then a wildcard with nothing to weigh leaves it undefined
     source: tuple[Predicate, Node, Build]  # in a clause that inverts: the variable that it aims at
 
     def __init__(self, head: Sequence[Node]) -> None:
@@ -51,14 +52,17 @@ class Clause:
             if arg.is_variable and arg.name not in self.scope.slots:
                 self.scope.slot(arg.name)
                 self.direct.append(place)
-        self.patterns = [
-            (place, self.scope.builder(arg))
-            for place, arg in enumerate(head)
-            if place not in self.direct
-        ]
+        others = [(place, arg) for place, arg in enumerate(head) if place not in self.direct]
+        self.constants = tuple((place, arg.term()) for place, arg in others if _is_constant(arg))
+        self.patterns = tuple(
+            (place, self.scope.builder(arg)) for place, arg in others if not _is_constant(arg)
+        )
 
     def enter(self, machine: Machine, args: Sequence[Term], mask: int, frame: Frame) -> int:
         """Add the variables to a frame that holds its barrier, moment and depth; match the head."""
+        for place, term in self.constants:
+            if not (mask := machine.unify(term, args[place], mask)):
+                return 0
         for place in self.direct:
             frame.append(args[place])
         for _ in range(len(self.scope.slots) - len(self.direct)):
@@ -67,6 +71,10 @@ class Clause:
             if not (mask := machine.unify(build(frame), args[place], mask)):
                 break
         return mask
+
+
+def _is_constant(node: Node) -> bool:
+    return not node.args and not node.is_variable
 
 
 def deeper(machine: Machine, frame: Frame) -> int:

@@ -57,14 +57,14 @@ class Parameters:
     def number(self, term: Term) -> Number:
         if type(term) not in NUMERIC:
             term = evaluate(term, self.population, self.subset.mask)
-        return self.subset.take(term) if type(term) is np.ndarray else term
+        return self.subset.take(term) if type(term) is np.ndarray else float(term)
 
     def numbers(self, term: Term) -> list[Number]:
         """A vector, or a matrix as one flat list or as a list of rows."""
         numbers = []
         for item in vector_items(term):
             if type(item) is float or type(item) is int:
-                numbers.append(item)
+                numbers.append(float(item))
             elif is_compound(item, CONS):
                 numbers += map(self.number, list_items(item))
             else:
@@ -160,10 +160,10 @@ def _uniform(read: Parameters, term: Term) -> Distribution:
     if is_compound(term, ":") or is_compound(term, ".."):
         return _grid(read, term)
     options = list_items(term)
-    if tuple in map(type, options):
+    if not {tuple, Var}.isdisjoint(map(type, options)):
         options = [resolve(option) for option in options]
-    if any(map(has_free, options)):
-        raise UnboundError(f"the list {show(term)} has a free variable")
+        if any(map(has_free, options)):
+            raise UnboundError(f"the list {show(term)} has a free variable")
     return Categorical(options)
 
 

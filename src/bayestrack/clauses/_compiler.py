@@ -60,7 +60,7 @@ class Compiler:
         clause = Clause(head)
         if law is not None:
             goals, law = _fold_constants(goals, law)
-            clause.where = law.where
+            clause.where, clause.is_observation = law.where, rule.head.matches("observation", 1)
             clause.distribution = clause.scope.builder(law)
             if all(name.startswith("_#") and name[2:].isdigit() for name in law.variables()):
                 clause.fixed = _fixed(law)

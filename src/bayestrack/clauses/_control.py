@@ -3,11 +3,10 @@
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from bayestrack.clauses._arithmetic import CONSTANTS, FUNCTIONS, holds
 from bayestrack.clauses._builtins import Builtin
 from bayestrack.clauses._errors import ClauseError, past_limit
+from bayestrack.clauses._lists import lists_of
 from bayestrack.clauses._machine import (
     BARRIER,
     Choices,
@@ -18,12 +17,9 @@ from bayestrack.clauses._machine import (
     Return,
     Subproof,
 )
-from bayestrack.clauses._population import Case, are_disjoint, by_shape, encoded
+from bayestrack.clauses._population import Case, are_disjoint
 from bayestrack.clauses._templates import Build, Compute
 from bayestrack.clauses._terms import (
-    ATOM,
-    FREE,
-    NUMBER,
     VARYING,
     Labels,
     Term,
@@ -150,70 +146,8 @@ class FindAll(Goal):
         template = self.template(frame)
         collect = collector(machine, solutions, lambda: copy_term(template))
         yield Subproof(self.inner, opaque(machine, frame), mask, collect)
-        for worlds, items in _lists(machine, solutions, mask):
+        for worlds, items in lists_of(machine, solutions, mask):
             yield machine.unify(self.result(frame), make_list(items), worlds)
-
-
-def _lists(machine: Machine, solutions: list[Case], mask: int) -> list[tuple[int, list[Term]]]:
-    """The list of solutions that each world has, for as few sets of worlds as can be."""
-    parts = [mask]
-    groups = None
-    for worlds, _ in solutions:
-        if worlds == mask:
-            continue
-        machine.charge(len(parts) // 4)
-        parts = [piece for part in parts for piece in _halves(part, worlds)]
-        if groups is None and len(parts) > len(solutions) + 1:
-            groups = by_shape([term for _, term in solutions])
-            if len(groups) == 1 and FREE not in groups[0][0]:
-                return _lists_by_length(machine, solutions, mask)
-    machine.charge(len(parts) * len(solutions) // 4)
-    return [(part, [term for worlds, term in solutions if worlds & part]) for part in parts]
-
-
-def _halves(part: int, worlds: int) -> tuple[int, ...]:
-    inside = part & worlds
-    return (part,) if inside in (0, part) else (part ^ inside, inside)
-
-
-def _lists_by_length(
-    machine: Machine, solutions: list[Case], mask: int
-) -> list[tuple[int, list[Term]]]:
-    """Item k holds each world's k-th solution, so that only the length parts the worlds."""
-    population = machine.population
-    ((shape, members),) = by_shape([term for _, term in solutions])
-    lengths = np.zeros(population.n, np.int64)
-    for worlds, _ in solutions:
-        lengths += population.subset(worlds).flags()
-    longest = int(lengths.max())
-    kinds = [token for token in shape if token in (ATOM, NUMBER)]
-    machine.hold(longest * len(kinds))
-    columns = []
-    for kind, column in zip(
-        kinds, zip(*[leaves for _, leaves in members], strict=True), strict=True
-    ):
-        names, values = encoded(column) if kind == ATOM else (None, list(column))
-        columns.append(
-            (names, values, np.zeros((longest, population.n), float if names is None else np.int64))
-        )
-    lengths[:] = 0
-    for place, (worlds, _) in enumerate(solutions):
-        subset = population.subset(worlds)
-        rows = lengths.take(subset.index)
-        for _, values, table in columns:
-            table[rows, subset.index] = subset.take(values[place])
-        lengths[subset.index] = rows + 1
-    items = [
-        rebuild(
-            shape,
-            [
-                table[row] if names is None else Labels(table[row], names)
-                for names, _, table in columns
-            ],
-        )
-        for row in range(longest)
-    ]
-    return [(worlds, items[:length]) for worlds, length in population.values(lengths, mask)]
 
 
 class Merged(Goal):

@@ -3,10 +3,12 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from bayestrack._types import Ints
 from bayestrack.clauses._errors import ClauseError, UnboundError
 from bayestrack.clauses._families import Block, is_close
 from bayestrack.clauses._population import (
@@ -17,11 +19,11 @@ from bayestrack.clauses._population import (
     by_shape,
     pack,
     same_labels,
+    union,
     worlds_named,
 )
 from bayestrack.clauses._terms import (
     CONS,
-    FREE,
     Labels,
     Term,
     Var,
@@ -110,7 +112,8 @@ class Categorical(Distribution):
     def is_total(self) -> bool:
         if self.probabilities is None:
             return bool(self.options)
-        return bool(np.all(sum(self.probabilities) > 1 - 1e-9))
+        enough: Any = sum(self.probabilities) > 1 - 1e-9
+        return bool(enough.all() if type(enough) is np.ndarray else enough)
 
     def draw(self, population: Population, subset: Subset) -> list[Case]:
         if self.wildcards:
@@ -122,14 +125,24 @@ class Categorical(Distribution):
         if count < 2 and (total or not count):
             return [(subset.mask, option) for option in self.options]
         choice = subset.spread(self._choose(population.rng.random(subset.size), total))
-        mask = subset.mask if total else subset.mask & pack(choice < count)
+        mask = subset.mask
+        if not total:
+            mask &= pack(choice < count)
+            choice = np.minimum(choice, count - 1)
+        return self.chosen(population, choice, mask)
+
+    def chosen(self, population: Population, choice: Ints, mask: int) -> list[Case]:
+        """The values of a choice of option for each world."""
+        count = len(self.options)
+        if {int, float}.issuperset(map(type, self.options)):
+            return [(mask, np.array(self.options, np.float64).take(choice))]
         if self._groups is None:
             self._groups = by_shape(self.options)
         cases = []
         for shape, members in self._groups:
             worlds, within_group = mask, choice
-            if len(members) < count or not total:
-                places = np.full(count + 1, -1)
+            if len(members) < count:
+                places = np.full(count, -1)
                 places[[place for place, _ in members]] = range(len(members))
                 within_group = places.take(choice)
                 worlds &= pack(within_group >= 0)
@@ -178,6 +191,25 @@ class Categorical(Distribution):
             looks_continuous(option, population, unmet) for option in self.options
         )
         return Likelihood(np.log(mass), 0, value, unweighable)
+
+
+def draw_from_lists(population: Population, lists: list[tuple[int, Categorical]]) -> list[Case]:
+    """One of equally likely options for each world, in one pass however many lists there are."""
+    if len(lists) == 1:
+        return lists[0][1].draw(population, population.subset(lists[0][0]))
+    which = np.zeros(population.n, np.min_scalar_type(len(lists)))
+    for bit in reversed(range((len(lists) - 1).bit_length())):
+        worlds = union([mask for number, (mask, _) in enumerate(lists) if number >> bit & 1])
+        which += which
+        which += population.subset(worlds).flags().view(np.uint8)
+    lengths = [len(law.options) for _, law in lists]
+    index = which.astype(np.int64)
+    uniform = population.rng.random(population.n)
+    uniform *= np.array(lengths, np.float64).take(index)
+    choice = uniform.astype(np.int64)
+    choice += np.array([0, *accumulate(lengths)]).take(index)
+    pooled = Categorical([option for _, law in lists for option in law.options])
+    return pooled.chosen(population, choice, union([mask for mask, _ in lists]))
 
 
 def could_match(pattern: Term, value: Term) -> bool:
@@ -234,7 +266,7 @@ class Numeric(Distribution):
         shapes = {type(item) for item in items}
         if len(items) != width or not shapes <= {int, float, np.ndarray, Var}:
             return Likelihood(-math.inf, 0, value)
-        numbers = [None if type(item) is Var else subset.take(item) for item in items]
+        numbers = [None if type(item) is Var else subset.take(_real(item)) for item in items]
         log: Number = None
         degree = 0
         filled: list[Number] = []
@@ -268,5 +300,10 @@ class Restricted(Distribution):
         return None
 
 
+def _real(number: Number) -> Number:
+    """NumPy has no type for a very large whole number."""
+    return float(number) if type(number) is int else number
+
+
 def has_free(term: Term) -> bool:
-    return type(term) is Var or (type(term) is tuple and FREE in flatten(term)[0])
+    return type(term) is Var or (type(term) is tuple and not is_ground(term))

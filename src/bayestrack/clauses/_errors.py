@@ -74,9 +74,9 @@ class Limits:
         Numbers in a range that is enumerated, and answers to one goal.
     """
 
-    depth: int = 50_000
-    steps: int = 3_000_000
-    items: int = 200_000
+    depth: int = 20_000
+    steps: int = 2_000_000
+    items: int = 100_000
 
 
 def past_limit(what: str, field: str, limits: Limits) -> LimitError:

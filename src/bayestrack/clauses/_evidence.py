@@ -1,5 +1,7 @@
 """Goals for evidence. A value that every proof needs is imposed and weighed, not waited for."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from bayestrack.clauses._arithmetic import NUMERIC, holds
@@ -36,6 +38,7 @@ from bayestrack.clauses._variables import Lookup, decide, like
 from bayestrack.clauses._weighing import Target
 
 
+@lru_cache(maxsize=1024)
 def label_of(name: Term, time: Time | None) -> str:
     return f"on {show(name)}{time.value if time else ''}"
 

@@ -86,7 +86,8 @@ def probability(value: Number, what: str) -> Number:
 
 
 def whole(value: Number, what: str) -> Number:
-    require((value % 1 == 0) & (abs(value) < _MAX_COUNT), value, f"{what} must be a whole number")
+    is_whole = value == np.rint(value) if type(value) is np.ndarray else value % 1 == 0
+    require(is_whole & (abs(value) < _MAX_COUNT), value, f"{what} must be a whole number")
     return value
 
 

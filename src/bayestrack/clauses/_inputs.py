@@ -40,7 +40,7 @@ class InputReader:
         self.read = database.input_patterns("observation")
         self.actions = database.input_patterns("action")
         self.name = lru_cache(maxsize=4096)(self._name)
-        self.action = lru_cache(maxsize=4096)(self._action)
+        self.action = lru_cache(maxsize=64)(self._action)
         self.is_weighed = lru_cache(maxsize=4096)(self._is_weighed)
         self.check_action = lru_cache(maxsize=256)(self._check_action)
 

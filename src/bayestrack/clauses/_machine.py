@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from bayestrack.clauses._errors import ClauseError, LimitError, UnboundError, Where, past_limit
-from bayestrack.clauses._population import pack, same_labels, worlds_named
-from bayestrack.clauses._terms import MAX_TERM_SIZE, Labels, Term, Var, too_large
+from bayestrack.clauses._population import either, pack, same_labels, without, worlds_named
+from bayestrack.clauses._terms import MAX_TERM_SIZE, Labels, Term, Var, arguments, too_large
 from bayestrack.clauses._weighing import Scales, Target
 from bayestrack.clauses._world import World
 
@@ -33,6 +33,8 @@ Result: TypeAlias = "int | Jump | Choices"
 
 _STEPS_BETWEEN_CHECKS = 128
 _MAX_WORKING_NUMBERS = 2**28
+_VISITS_BEFORE_WIDENING = 2
+_MAX_NESTED_WIDENING = 500
 
 
 class BatchTooLarge(Exception):
@@ -72,11 +74,12 @@ class Subproof(Goal):
     ) -> None:
         self.goal, self.frame, self.mask = goal, frame, mask
         self.collect, self.once = collect, once
+        self.where = goal.where if goal else None
         self.solved = 0
         self.height = 0
 
     def run(self, machine: "Machine", frame: Frame, back: Return, mask: int) -> int:
-        self.solved |= mask
+        self.solved = either(self.solved, mask)
         if self.collect is not None:
             self.collect(mask)
         if self.once and len(machine.choices) > self.height:
@@ -188,10 +191,13 @@ class Machine:
                         choices.pop()
                         mask = 0
                     elif type(result) is int:
-                        goal, frame, mask = goal.next, choice.frame, result & choice.alive
+                        goal, frame, mask = goal.next, choice.frame, result
+                        if mask is not choice.alive:
+                            mask &= choice.alive
                     elif type(result) is tuple:
                         goal, frame, back, mask = result
-                        mask &= choice.alive
+                        if mask is not choice.alive:
+                            mask &= choice.alive
                     else:
                         result.height = len(choices)
                         goal, frame, mask = result.goal, result.frame, result.mask
@@ -228,7 +234,7 @@ class Machine:
     def _count_arrays(self) -> None:
         self._next_census = 2 * len(self.trail)
         arrays = len({id(var.ref) for var in self.trail if type(var.ref) is np.ndarray})
-        arrays += len(self.choices) // 32  # their masks
+        arrays += len({id(choice.alive) for choice in self.choices}) // 32  # masks are smaller
         self.hold(arrays)
         self.arrays -= arrays
         if (arrays - len(self.visits)) * self.population.n > _MAX_WORKING_NUMBERS:
@@ -237,14 +243,32 @@ class Machine:
                 "recursion"
             )
 
+    def should_widen(self, key: Hashable, name: Term) -> bool:
+        """Whether to decide a variable or a call for all worlds, now that many branches ask for it.
+
+        Otherwise a chain, each link of which is asked for by two branches, would double the work at
+        every link. If a world that did not need it meets an error, the run is repeated without.
+        """
+        visits = self.visits[key] = self.visits.get(key, 0) + 1
+        if visits == 1 and len(self.visits) > self.limits.items:
+            raise past_limit("the number of variables and derived goals is", "items", self.limits)
+        if visits <= _VISITS_BEFORE_WIDENING or not self.may_widen:
+            return False
+        if not {tuple, np.ndarray, Labels}.isdisjoint(map(type, arguments(name))):
+            return False  # such names grow with a random recursion, which must be left to die out
+        if self.widening > _MAX_NESTED_WIDENING:
+            raise LimitError("goals are nested too deeply to decide them ahead")
+        self.has_widened = True
+        return True
+
     def cut(self, height: int, mask: int) -> None:
         """Take these worlds out of every choice point from this height up."""
         choices = self.choices
-        while len(choices) > height and (alive := choices[-1].alive) | mask == mask and alive >= 0:
+        while len(choices) > height and not without(choices[-1].alive, mask):
             choices.pop()
         for place in range(height, len(choices)):
             choice = choices[place]
-            choice.alive ^= choice.alive & mask
+            choice.alive = without(choice.alive, mask)
 
     def bind(self, var: Var, value: Term) -> None:
         var.ref = value
@@ -254,6 +278,14 @@ class Machine:
         trail = self.trail
         for _ in range(len(trail) - mark):
             trail.pop().ref = None
+
+    def identical(self, a: Term, b: Term, mask: int) -> int:
+        """The worlds in which two terms are equal as they stand."""
+        mark = len(self.trail)
+        mask = self.unify(a, b, mask)
+        bound = len(self.trail) > mark
+        self.undo(mark)
+        return 0 if bound else mask
 
     def unify_all(self, first: Sequence[Term], second: Sequence[Term], mask: int) -> int:
         for a, b in zip(first, second, strict=True):

@@ -95,6 +95,8 @@ class Node:
 
     def term(self, variables: dict[str, Var] | None = None) -> Term:
         """The running form of this node."""
+        if not self.args and not self.is_variable:
+            return self.name if self.value is None else self.value
         variables = {} if variables is None else variables
         built: list[Term] = []
         for node in reversed(list(self.walk())):

@@ -54,16 +54,21 @@ def same_labels(first: Labels, second: Labels) -> int:
 class Subset:
     """The worlds of a mask. A compact array has one entry for each of them."""
 
-    __slots__ = ("_index", "mask", "n", "size", "whole")
+    __slots__ = ("_index", "mask", "n", "whole")
 
     def __init__(self, mask: int, n: int) -> None:
         self.mask = mask
         self.n = n
-        self.size = mask.bit_count()
-        self.whole = self.size == n
+        self.whole = mask.bit_length() == n and not mask & (mask + 1)
         self._index: Ints | None = None
 
+    @property
+    def size(self) -> int:
+        return self.n if self.whole else len(self.index)
+
     def flags(self) -> Bools:
+        if self.whole:
+            return np.ones(self.n, np.bool_)
         packed = np.frombuffer(self.mask.to_bytes((self.n + 7) // 8, "little"), np.uint8)
         return np.unpackbits(packed, count=self.n, bitorder="little").view(np.bool_)
 
@@ -202,10 +207,27 @@ class Population:
         return whole if names is None else Labels(whole, names)
 
 
+# A mask of many worlds is kilobytes long. These keep the same object where nothing changes, which
+# saves time and memory in deep proofs and lets `Population.subset` find it again.
+def both(a: int, b: int) -> int:
+    if a is b:
+        return a
+    shared = a & b
+    return a if shared == a else shared
+
+
+def either(a: int, b: int) -> int:
+    return a | b if a and b and a is not b else a or b
+
+
+def without(a: int, b: int) -> int:
+    return a if not b else 0 if a is b else a ^ (a & b)
+
+
 def union(masks: Sequence[int]) -> int:
     every = 0
     for mask in masks:
-        every |= mask
+        every = either(every, mask)
     return every
 
 

@@ -150,8 +150,6 @@ class Rewriter:
             self._add(Node("~=", [value.args[0], other], where), goals)
         elif goal.matches("~=", 2):
             goals.append(self._lookup(args[0], self.hoist_values(args[1], goals), goals))
-        elif goal.matches("<-", 2):
-            raise ClauseError("<- is the clause arrow; to compare, write < - with a space", where)
         elif goal.matches("~", 2):
             raise ClauseError("~ belongs in a head; in a body, read a value with ~=", where)
         elif not goal.matches("true", 0):

@@ -4,13 +4,13 @@ from collections.abc import Generator
 
 from bayestrack.clauses._database import OBSERVATION, Predicate, name_in
 from bayestrack.clauses._errors import EvidenceError, UnboundError
-from bayestrack.clauses._evidence import label_of
+from bayestrack.clauses._evidence import label_of, meets
 from bayestrack.clauses._machine import Choices, Frame, Machine, Subproof
 from bayestrack.clauses._nodes import Time
-from bayestrack.clauses._population import union
+from bayestrack.clauses._population import both, union, without
 from bayestrack.clauses._rewriting import Rule, literals
 from bayestrack.clauses._tabling import Answers, Rules
-from bayestrack.clauses._terms import Term, Var, show
+from bayestrack.clauses._terms import Term, Var, copy_term, show
 from bayestrack.clauses._variables import candidates, decide
 from bayestrack.clauses._weighing import Outcome, Target
 from bayestrack.clauses._world import Entry, Key, Step
@@ -21,7 +21,8 @@ def fill_slice(machine: Machine, weighed: dict[Term, Term]) -> Outcome:
     world = machine.world
     step = world.latest
     frame = [1, (max(step - 1, 0), step), 0]
-    machine.drive(_observe(machine, weighed, frame))
+    if weighed:
+        machine.drive(_observe(machine, weighed, frame))
     outcome = machine.scales.outcome(machine.live)
     machine.live = outcome.live
     endless: set[Key] = set()
@@ -48,7 +49,14 @@ def _observe(machine: Machine, weighed: dict[Term, Term], frame: Frame) -> Choic
         cases = yield from decide(
             machine, predicate, step, ("observation", name), frame, machine.live
         )
-        machine.live &= union([mask for mask, _ in cases]) & ~machine.scales.impossible
+        # Where its distribution could not weigh the value, one was drawn, and has to match.
+        label = label_of(("observation", name), None)
+        scored = union(list(machine.scales.degrees[label].values()))
+        met = [
+            meets(machine, drawn, copy_term(value), mask, label) if without(mask, scored) else mask
+            for mask, drawn in cases
+        ]
+        machine.live = without(both(machine.live, union(met)), machine.scales.impossible)
         if not machine.live:
             machine.scales.outcome(0)
             raise EvidenceError(

@@ -72,13 +72,15 @@ class Reader:
     def clauses(self, text: str, file: str | None) -> Iterator[Node]:
         """The clauses of a program. With no file, they carry no places."""
         for row in _tree(text, file or "", "program").children:
-            clause = _Terms(self, file).row(row.children, 0)
+            clause = _Terms(self, file, is_clause=True).row(row.children, 0)
             if clause.matches(":-", 1):
                 self._read_declarations(clause.args[0])
             yield clause
 
     def query(self, text: str, file: str) -> Node:
-        return _Terms(self, file).row(_tree(text, file, "query").children[0].children, 0)
+        return _Terms(self, file, is_clause=False).row(
+            _tree(text, file, "query").children[0].children, 0
+        )
 
     def _read_declarations(self, directive: Node) -> None:
         for goal in directive.chain():
@@ -131,8 +133,9 @@ def _tree(text: str, file: str, start: str) -> Any:
 class _Terms:
     """Turns the rows of one clause into nodes."""
 
-    def __init__(self, reader: Reader, file: str | None) -> None:
+    def __init__(self, reader: Reader, file: str | None, is_clause: bool) -> None:
         self.reader = reader
+        self.is_clause = is_clause
         self.file = file
 
     def where(self, item: Any) -> Where | None:
@@ -147,6 +150,7 @@ class _Terms:
         if depth > MAX_NESTING:
             raise _too_deep(self.where(items[0]))
         items = [part for item in items for part in self.symbols(item)]
+        items = _without_false_arrows(items, has_neck=depth == 0 and self.is_clause)
         operands: list[tuple[Node, int]] = []
         waiting: list[tuple[_Operator, Token]] = []
         place = 0
@@ -182,9 +186,7 @@ class _Terms:
             for tail in ("-", "\\+", "~="):
                 head = text.removesuffix(tail)
                 if head in self.reader.infix:
-                    second = item.update(value=tail)
-                    second.column += len(head)
-                    return [item.update(value=head), second]
+                    return _parted(item, len(head))
         return [item if text == item.value else item.update(value=text)]
 
     def prefix_at(self, items: list[Any], place: int) -> _Operator | None:
@@ -293,6 +295,27 @@ class _Terms:
         if len(token) > _MAX_DIGITS // (1 if token.isdigit() else 2) and is_whole:
             raise LimitError(f"a number is past {_MAX_DIGITS} digits", self.where(token))
         return int(token, 10 if token.isdigit() else 0) if is_whole else float(token)
+
+
+def _parted(token: Any, length: int) -> list[Token]:
+    second = token.update(value=token[length:])
+    second.column += length
+    return [token.update(value=token[:length]), second]
+
+
+def _without_false_arrows(items: list[Any], has_neck: bool) -> list[Any]:
+    """Read `X<-1` and `0.5:-1` as they are meant, with a minus sign."""
+    parted = []
+    for before, item, after in zip([None, *items], items, [*items[1:], None], strict=False):
+        is_arrow = isinstance(item, Token) and item.type == "SYMBOL" and item in (":-", "<-", ":=")
+        kinds = {getattr(side, "type", None) for side in (before, after)}
+        is_signed = getattr(after, "type", None) == "NUMBER" or kinds <= {"NUMBER", "VARIABLE"}
+        if is_arrow and not has_neck and item != ":=" and is_signed:
+            parted += _parted(item, 1)
+        else:
+            parted.append(item)
+        has_neck &= not is_arrow
+    return parted
 
 
 def _too_deep(where: Where | None) -> LimitError:

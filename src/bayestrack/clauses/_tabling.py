@@ -24,7 +24,7 @@ from bayestrack.clauses._machine import (
     Subproof,
 )
 from bayestrack.clauses._nodes import Time
-from bayestrack.clauses._population import Case, are_disjoint
+from bayestrack.clauses._population import Case, are_disjoint, both, either, union, without
 from bayestrack.clauses._rewriting import Rule
 from bayestrack.clauses._templates import Build
 from bayestrack.clauses._terms import (
@@ -42,9 +42,17 @@ from bayestrack.clauses._terms import (
 )
 from bayestrack.clauses._world import Entry, Step
 
+_SINGLE = frozenset([str, int, float])
+
+
+def _varies(leaves: Sequence[Term]) -> bool:
+    return not frozenset(VARYING).isdisjoint(map(type, leaves))
+
 
 def variant_key(shape: Shape, leaves: Sequence[Term]) -> Hashable:
     """Equal for terms that differ only in the names of their variables."""
+    if _SINGLE.issuperset(map(type, leaves)):
+        return shape, *leaves
     numbers: dict[Var, int] = {}
     return shape, *[
         (numbers.setdefault(leaf, len(numbers)),)
@@ -56,7 +64,7 @@ def variant_key(shape: Shape, leaves: Sequence[Term]) -> Hashable:
     ]
 
 
-@dataclass
+@dataclass(eq=False)
 class Answer:
     mask: int
     term: Term
@@ -76,12 +84,12 @@ class Answers:
 
     def add(self, machine: Machine, term: Term, mask: int) -> None:
         shape, leaves = flatten(term)
-        machine.charge(len(shape) // 2)
+        machine.charge(len(shape))
         key = variant_key(shape, leaves)
         answer = self.distinct.get(key)
         if answer is not None:
-            mask &= ~answer.mask
-        varies = any(type(leaf) in VARYING for leaf in leaves)
+            mask = without(mask, answer.mask)
+        varies = _varies(leaves)
         rivals = self.distinct.values() if varies else self.varying
         if FREE not in shape:
             machine.charge(len(rivals) // 2)
@@ -98,8 +106,10 @@ class Answers:
             if varies:
                 self.varying.append(answer)
                 machine.hold(1)
-        answer.mask |= mask
+        answer.mask = either(answer.mask, mask)
         self.log.append((mask, answer))
+        if len(self.log) % 64 == 0 and mask != machine.live:
+            machine.hold(2)  # as much as their masks
 
 
 @dataclass
@@ -164,25 +174,47 @@ class Tabled(Goal):
     def __init__(self, predicate: Predicate, time: Time | None, term: Build) -> None:
         self.predicate, self.time, self.term = predicate, time, term
 
-    def run(self, machine: Machine, frame: Frame, back: Return, mask: int) -> Choices:
-        predicate, world = self.predicate, machine.world
+    def run(self, machine: Machine, frame: Frame, back: Return, mask: int) -> Result:
         term, step = self.term(frame), step_of(self.time, frame[MOMENT])
-        if step is not None and step < world.oldest:
-            world.check_kept(step, predicate.key, None, show(term))
+        if step is not None and step < machine.world.oldest:
+            machine.world.check_kept(step, self.predicate.key, None, show(term))
         shape, leaves = flatten(term)
         machine.charge(len(shape))
+        place = (self.predicate, frame[MOMENT] if step is None else step)
+        if _SINGLE.issuperset(map(type, leaves)):
+            table = machine.tables.get((place, (shape, *leaves)))
+            if table is not None and not without(mask, table.finished):
+                return both(mask, union([answer.mask for answer in table.distinct.values()]))
+        return self._answer(machine, term, shape, leaves, place, step, frame, back, mask)
+
+    def _answer(
+        self,
+        machine: Machine,
+        term: Term,
+        shape: Shape,
+        leaves: list[Term],
+        place: Hashable,
+        step: Step,
+        frame: Frame,
+        back: Return,
+        mask: int,
+    ) -> Choices:
         parts = [(mask, leaves)]
-        merges = any(type(leaf) in VARYING for leaf in leaves)
-        if merges and machine.compiler.database.is_recursive(predicate):
+        merges = _varies(leaves)
+        if merges and machine.compiler.database.is_recursive(self.predicate):
             # Only equal values, not equal arrays, reveal that a recursion has come round.
             parts, merges = machine.population.split_leaves(leaves, mask, discrete_only=True), False
         for worlds, known in parts:
-            key = (predicate, frame[MOMENT] if step is None else step, variant_key(shape, known))
+            key = (place, variant_key(shape, known))
             table = machine.tables.get(key)
             if table is None:
                 table = machine.tables[key] = Table(known)
-            if todo := worlds & ~table.started:
+            if todo := without(worlds, table.started):
                 call = rebuild(shape, renamed(known))
+                widens = machine.should_widen(table, call)
+                if widens:
+                    todo |= machine.live & ~table.started
+                machine.widening += widens
                 try:
                     yield from self._fill(
                         machine, table, call, step, frame, todo, FREE not in shape
@@ -190,13 +222,14 @@ class Tabled(Goal):
                 except ClauseError:
                     _abandon(machine, table)
                     raise
-            if worlds & ~table.finished:
-                _suspend(machine, table, term, self.after(frame, back), worlds)
-                continue
+                machine.widening -= widens
+            if unfinished := without(worlds, table.finished):
+                _suspend(machine, table, term, self.after(frame, back), unfinished)
+                worlds ^= unfinished
             cases = [
                 (shared, answer.fresh())
                 for answer in table.distinct.values()
-                if (shared := worlds & answer.mask)
+                if (shared := both(worlds, answer.mask))
             ]
             if merges and are_disjoint(cases):
                 cases = machine.population.merge(cases)
@@ -214,7 +247,7 @@ class Tabled(Goal):
         is_ground: bool,
     ) -> Choices:
         unfinished = machine.unfinished
-        table.started |= todo
+        table.started = either(table.started, todo)
         leads = table.place is None
         if leads:
             table.place = table.oldest_needed = len(unfinished)
@@ -241,11 +274,15 @@ def _complete(machine: Machine, leader: Table) -> Choices:
         for table in unfinished[place:][::-1]:
             for waiting in table.suspended:
                 while waiting.fed < len(table.log):
-                    worlds, answer = table.log[waiting.fed]
-                    waiting.fed += 1
-                    if worlds := worlds & waiting.mask:
-                        busy = True
-                        yield _resume(machine, waiting, answer, worlds)
+                    # An answer goes on once for all the worlds that have gained it meanwhile.
+                    news: dict[Answer, int] = {}
+                    for worlds, answer in table.log[waiting.fed :]:
+                        news[answer] = either(news.get(answer, 0), worlds)
+                    waiting.fed = len(table.log)
+                    for answer, worlds in news.items():
+                        if worlds := both(worlds, waiting.mask):
+                            busy = True
+                            yield _resume(machine, waiting, answer, worlds)
         leader.oldest_needed = min(table.oldest_needed for table in unfinished[place:])
     if leader.oldest_needed >= place:
         for table in unfinished[place:]:
@@ -256,7 +293,7 @@ def _complete(machine: Machine, leader: Table) -> Choices:
 
 class _Resume(Goal):
     def __init__(self, back: Return) -> None:
-        self.back = back
+        self.back, self.where = back, back[0].where
 
     def run(self, machine: Machine, frame: Frame, back: Return, mask: int) -> Result:
         return None, frame, self.back, mask

@@ -31,7 +31,7 @@ class Scope:
     def builder(self, node: Node) -> Build:
         if node.is_variable:
             return itemgetter(self.slot(node.name))
-        parts = list(node.walk())
+        parts = list(node.walk()) if node.args else []
         if not any(part.is_variable for part in parts):
             term = node.term()
             return lambda frame: term

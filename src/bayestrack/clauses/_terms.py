@@ -103,10 +103,25 @@ def rebuild(shape: Shape, leaves: Sequence[Term]) -> Term:
     return built[0]
 
 
+def _has_variable(term: Term, free: bool) -> bool:
+    """Whether a term has a free variable; or, if `free` is false, any variable."""
+    pending = [term]
+    for term in pending:
+        while free and type(term) is Var and term.ref is not None:
+            term = term.ref
+        if type(term) is tuple:
+            pending += term[1:]
+            if len(pending) > 2 * MAX_TERM_SIZE:
+                raise too_large()
+        elif type(term) is Var:
+            return True
+    return False
+
+
 def resolve(term: Term) -> Term:
     """The term with its present bindings written in, so that it outlasts them."""
     term = deref(term)
-    return rebuild(*flatten(term)) if type(term) is tuple else term
+    return rebuild(*flatten(term)) if type(term) is tuple and _has_variable(term, False) else term
 
 
 def renamed(leaves: Sequence[Term]) -> list[Term]:
@@ -117,14 +132,14 @@ def renamed(leaves: Sequence[Term]) -> list[Term]:
 
 def copy_term(term: Term) -> Term:
     term = deref(term)
-    if type(term) is not tuple:
+    if type(term) is not tuple or not _has_variable(term, False):
         return Var() if type(term) is Var else term
     shape, leaves = flatten(term)
     return rebuild(shape, renamed(leaves) if FREE in shape else leaves)
 
 
 def is_ground(term: Term) -> bool:
-    return FREE not in flatten(term)[0]
+    return not _has_variable(term, True)
 
 
 def constant(term: Term) -> Term:

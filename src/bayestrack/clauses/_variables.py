@@ -1,12 +1,13 @@
 """Random variables: drawing one when a proof first needs it, and listing those of a pattern."""
 
-from collections.abc import Generator, Hashable, Sequence
+from collections.abc import Callable, Generator, Sequence
 from typing import Any
 
 from bayestrack.clauses._calls import Clause, deeper
 from bayestrack.clauses._catalogue import distribution
 from bayestrack.clauses._database import Predicate, is_computed, moment_of, step_of
-from bayestrack.clauses._errors import ClauseError, LimitError, UnboundError, past_limit
+from bayestrack.clauses._distributions import Categorical, draw_from_lists
+from bayestrack.clauses._errors import ClauseError, UnboundError
 from bayestrack.clauses._index import Index
 from bayestrack.clauses._machine import (
     MOMENT,
@@ -19,7 +20,7 @@ from bayestrack.clauses._machine import (
     Subproof,
 )
 from bayestrack.clauses._nodes import Time
-from bayestrack.clauses._population import Case, union
+from bayestrack.clauses._population import Case, both, either, union, without
 from bayestrack.clauses._rewriting import Rule
 from bayestrack.clauses._templates import Build
 from bayestrack.clauses._terms import (
@@ -43,8 +44,6 @@ from bayestrack.clauses._weighing import Target
 from bayestrack.clauses._world import Entry, Step
 
 _UNKNOWN = Entry(0, [])
-_VISITS_BEFORE_WIDENING = 2
-_MAX_NESTED_WIDENING = 200
 _SHOWN_CYCLE = 8
 
 
@@ -61,7 +60,7 @@ def decide(
     world = machine.world
     store = world.store(step, predicate.key)
     entry = store.get(name, _UNKNOWN)
-    todo = mask & ~entry.known if entry.known else mask
+    todo = without(mask, entry.known)
     if not todo:
         return entry.cases
     key = (step, predicate.key, name)
@@ -70,13 +69,14 @@ def decide(
         raise _cycle(machine, key)
     if step is not None and step < world.oldest:
         world.check_kept(step, predicate.key, name, show(name))
-    widens = target is None and _should_widen(machine, key, name)
+    widens = target is None and machine.should_widen(key, name)
     if widens:
         todo |= machine.live & ~(entry.known | pending)
-    machine.pending[key] = pending | todo
+    machine.pending[key] = either(pending, todo)
     machine.widening += widens
     target = machine.targets.get(key, target) if machine.targets else target
     cases: list[Case] = []
+    lists: list[tuple[int, Categorical]] = []
     rules = predicate.rules_for(step, world).matching(arguments(name))
     left, depth = todo, deeper(machine, frame)
     try:
@@ -87,16 +87,18 @@ def decide(
             if target is not None and is_computed(rule):
                 clause, args = _aiming(machine, rule, rule is rules[-1], args, target, start, left)
             if clause.enter(machine, args, left, start):
-                collect = _drawing(machine, clause, start, target, cases)
+                collect = _drawing(machine, clause, start, target, cases, lists)
                 proof = Subproof(clause.body, start, left, collect, once=True)
                 yield proof
-                left ^= proof.solved
+                left = without(left, proof.solved)
                 if not left:
                     break
             machine.undo(mark)
     except UnboundError as error:
         # With its name ground, a free variable is a fault in the clause: nothing may step over it.
         raise ClauseError(error.reason, error.where) from None
+    if lists:
+        cases += draw_from_lists(machine.population, lists)
     machine.widening -= widens
     if pending:
         machine.pending[key] = pending
@@ -106,27 +108,8 @@ def decide(
     cases = machine.population.merge(entry.cases + cases)
     if not entry.known:
         machine.hold(1)
-    store[name] = Entry(entry.known | todo, cases)
+    store[name] = Entry(either(entry.known, todo), cases)
     return cases
-
-
-def _should_widen(machine: Machine, key: Hashable, name: Term) -> bool:
-    """Whether to draw a variable for all worlds, now that branch after branch asks for it.
-
-    Otherwise a chain of variables, each asked for by two branches, would double the work at every
-    link. If a world that did not need it meets an error, the caller runs again without widening.
-    """
-    visits = machine.visits[key] = machine.visits.get(key, 0) + 1
-    if visits == 1 and len(machine.visits) > machine.limits.items:
-        raise past_limit("the number of random variables is", "items", machine.limits)
-    if visits <= _VISITS_BEFORE_WIDENING or not machine.may_widen:
-        return False
-    if any(type(arg) is tuple for arg in arguments(name)):
-        return False  # such names grow with a random recursion, which must be left to die out
-    if machine.widening > _MAX_NESTED_WIDENING:
-        raise LimitError("variables are nested too deeply to draw them ahead")
-    machine.has_widened = True
-    return True
 
 
 def _cycle(machine: Machine, key: Any) -> ClauseError:
@@ -162,8 +145,15 @@ def _aiming(
 
 
 def _drawing(
-    machine: Machine, clause: Clause, frame: Frame, target: Target | None, cases: list[Case]
-) -> Any:
+    machine: Machine,
+    clause: Clause,
+    frame: Frame,
+    target: Target | None,
+    cases: list[Case],
+    lists: list[tuple[int, Categorical]],
+) -> Callable[[int], None]:
+    """What to do with a solution of the body. Plain lists wait, to be drawn from together."""
+
     def draw(mask: int) -> None:
         population = machine.population
         subset = population.subset(mask)
@@ -176,7 +166,10 @@ def _drawing(
                     if possible := machine.scales.add(likelihood, subset, target):
                         cases.append((possible, likelihood.value))
                     return
-            cases.extend(law.draw(population, subset))
+            if type(law) is Categorical and law.probabilities is None and len(law.options) > 1:
+                lists.append((mask, law))
+            elif not (clause.is_observation and type(law) is Categorical and law.wildcards):
+                cases.extend(law.draw(population, subset))
         except ClauseError as error:
             error.locate(clause.where)
             raise
@@ -198,7 +191,7 @@ def candidates(
     def collect(worlds: int) -> None:
         name = constant(pattern)
         if name is not None:
-            names[name] = names.get(name, 0) | worlds
+            names[name] = either(names.get(name, 0), worlds)
         elif not is_ground(pattern):
             endless.append(rule)
         else:
@@ -290,7 +283,7 @@ def _stored(
         if defined := mask & union([worlds for worlds, _ in store[name].cases]):
             names[name] = defined
     for name, worlds in more.items():
-        names[name] = names.get(name, 0) | worlds
+        names[name] = either(names.get(name, 0), worlds)
     return names
 
 
@@ -307,16 +300,16 @@ class Lookup(Goal):
         if name is None:
             return self._each_instance(machine, step, pattern, frame, mask)
         entry = machine.world.store(step, self.predicate.key).get(name)
-        if entry is not None and entry.known | mask == entry.known and len(entry.cases) < 2:
+        if entry is not None and not without(mask, entry.known) and len(entry.cases) < 2:
             if not entry.cases:
                 return 0
             worlds, value = entry.cases[0]
-            return machine.unify(self.value(frame), value, _shared(mask, worlds))
+            return machine.unify(self.value(frame), value, both(mask, worlds))
         return self._one(machine, step, name, frame, mask)
 
     def _one(self, machine: Machine, step: Step, name: Term, frame: Frame, mask: int) -> Choices:
         for worlds, value in (yield from decide(machine, self.predicate, step, name, frame, mask)):
-            yield machine.unify(self.value(frame), value, _shared(mask, worlds))
+            yield machine.unify(self.value(frame), value, both(mask, worlds))
 
     def _each_instance(
         self, machine: Machine, step: Step, pattern: Term, frame: Frame, mask: int
@@ -332,7 +325,9 @@ class Lookup(Goal):
             for name, worlds in names.items():
                 cases = yield from decide(machine, self.predicate, step, name, frame, worlds)
                 found += [
-                    (name, term, both, value) for where, value in cases if (both := where & worlds)
+                    (name, term, shared, value)
+                    for where, value in cases
+                    if (shared := both(worlds, where))
                 ]
         if FREE not in shape:
             # The name differs between worlds, but each has one value, so the proof goes on once.
@@ -341,12 +336,6 @@ class Lookup(Goal):
             return
         for name, term, worlds, value in found:
             yield machine.unify_all((term, self.value(frame)), (name, value), worlds)
-
-
-def _shared(mask: int, worlds: int) -> int:
-    """The intersection; the same object if nothing is lost, so that its subset is still cached."""
-    both = mask & worlds
-    return mask if both == mask else both
 
 
 class Observed(Goal):

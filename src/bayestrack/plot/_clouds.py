@@ -3,8 +3,6 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
@@ -63,7 +61,7 @@ def scene_clouds(
         # Dots are drawn by weight, so that their density is the probability.
         dots = thing.cloud[resample(thing.weights, n=_DOTS, rng=0)][:, shown]
         label = thing.name.replace("$", r"\$") + ("" if thing.visible else " (hidden)")
-        ax.scatter(*np.transpose(dots), s=4, color=color, linewidths=0, label=label, zorder=3)
+        ax.scatter(dots[:, 0], dots[:, 1], s=4, color=color, linewidths=0, label=label, zorder=3)
         if thing.visible:
             outline(thing, color, "none")
     ax.set(xlabel=f"{axes[0]} (m)", ylabel=f"{axes[1]} (m)", aspect="equal")

@@ -15,7 +15,8 @@ from bayestrack.clauses import Answers, Belief, Compound, Estimate
 from bayestrack.scene._records import Detection, Fixture, Identity, SceneObject
 from bayestrack.scene._view import CameraView, Sight, blocks
 
-MAX_DETECTIONS = 100
+MAX_DETECTIONS = 50
+_NEGLIGIBLE = 1e-6
 _UNKNOWN = "unknown"
 
 
@@ -164,7 +165,7 @@ class SceneTracker:
         return [_Track(numbers[place], names[place]) for place in places]
 
     def _identity(self, track: _Track) -> Identity:
-        answers = self._belief.answers(f"source({track.number}):t ~= O")
+        answers = self.answers(f"source({track.number}):t ~= O")
         chances = {name: estimate.value for name, estimate in answers.items()}
         name = next(iter(chances))
         return Identity(name, chances[name], chances, chances.get(track.name_if_new, 0.0))
@@ -184,8 +185,14 @@ class SceneTracker:
         return self._belief.probability(query)
 
     def answers(self, query: str) -> Answers:
-        """Each answer to a goal, such as ``"color(X, red), near(X, _G):t, type(_G, glass)"``."""
-        return self._belief.answers(query)
+        """Each answer to a goal, such as ``"color(X, red), near(X, _G):t, type(_G, glass)"``.
+
+        Answers with a probability below one in a million are left out.
+        """
+        answers = self._belief.answers(query)
+        return Answers(
+            answers.variables, {a: e for a, e in answers.items() if e.value >= _NEGLIGIBLE}
+        )
 
 
 def _all_of(kind: type, items: Any, name: str) -> list[Any]:

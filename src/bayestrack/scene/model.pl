@@ -105,6 +105,11 @@ guess(O):t+1 ~ val(((X,Y,Z), (U,V,0), Support)) :=
     X is X0 + XB-XB0 + U*Dt, Y is Y0 + YB-YB0 + V*Dt, Z is Z0 + ZB-ZB0,
     ( over((X,Y,Z), (XB,YB,ZB), Top) -> Support = on(B) ; Support = falling ).
 
+% A hand that has just taken an object may carry it far.
+guess(O):t+1 ~ val((Centre, Velocity, held)) :=
+    event(O):t+1 ~= held, \+ held(O):t, centre(O):t ~= Centre,
+    sample(indepGaussians([(0,1), (0,1), (0.2,0.01)]), Velocity).
+
 % A hand cancels gravity, and wanders. It forgets its velocity in about a second.
 guess(O):t+1 ~ val(((X,Y,max(Z, Rest)), (U,V,W), held)) :=
     event(O):t+1 ~= held, centre(O):t ~= (X0,Y0,Z0), vel(O):t ~= (U0,V0,W0), deltaT(Dt),
