@@ -15,6 +15,7 @@ from statsmodels.tsa.statespace import kalman_smoother
 from statsmodels.tsa.statespace.structural import UnobservedComponents
 
 from bayestrack import kalman
+from tests.kalman.dense import condition, observe
 
 
 def dense_model(n, m, varying_over=0):
@@ -47,6 +48,29 @@ def in_filterpy(model):
     peer.F, peer.Q = model.transition, model.transition_cov
     peer.H, peer.R = model.observation, model.observation_cov
     return peer
+
+
+def test_answers(figure):
+    def worst(*pairs):
+        return max(abs(ours - exact).max() / abs(exact).max() for ours, exact in pairs)
+
+    model, rng = dense_model(4, 2, 20), np.random.default_rng(0)
+    y = observe(model, 20, rng)
+    ours, exact = kalman.smooth(model, y), condition(model, y)
+    errors = {
+        "dense conditioning in 200 digits, 20 steps": worst(
+            (ours.mean, exact.mean[-1]), (ours.cov, exact.cov[-1])
+        )
+    }
+    model = dense_model(4, 2, 2000)
+    y = observe(model, 2000, rng)
+    ours, theirs = kalman.smooth(model, y), in_statsmodels(model, y).smooth()
+    errors["statsmodels, 2,000 steps"] = worst(
+        (ours.mean, theirs.smoothed_state.T), (ours.cov, theirs.smoothed_state_cov.T)
+    )
+    for name, error in errors.items():
+        what = f"Largest relative difference of smoothed moments from {name}; F and Q vary, gaps"
+        figure(what, f"{error:.0e}", "at most 1e-8", error <= 1e-8)
 
 
 @pytest.mark.parametrize("job", ["filter", "smooth"])
@@ -279,6 +303,7 @@ FIRST_CALL = """
 import time
 import numpy as np
 from bayestrack import kalman
+from tests.kalman.dense import condition, observe
 start = time.perf_counter()
 kalman.smooth(kalman.constant_acceleration(1.0, 1.0, n_axes=4), np.zeros((5000, 4)), dt=1)
 print(time.perf_counter() - start)
