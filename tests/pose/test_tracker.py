@@ -217,6 +217,21 @@ def test_a_cloud_or_a_taken_box_chooses_between_twins(frames):
     assert not lost.update(twins, positions=[[0, 0, -1]]).visible
 
 
+def test_a_look_alike_that_was_there_all_along_is_not_taken_for_it():
+    own, later = placed((-0.11, 0.06, 0.55)), placed((-0.08, -0.08, 0.6))
+    twin = [simulation.Body(MESH, (250, 120, 30), placed((0.1, 0, 0.5)))]
+    estimates = track(film(MESH, [own] * 2 + [None] * 8 + [later] * 3, others=twin), own, MESH)
+    assert not any(estimate.visible for estimate in estimates[1:9])
+    assert_follows(estimates[-1:], [later])
+
+
+def test_a_handle_that_shows_corrects_a_turn_that_hid_it():
+    cup = simulation.cup_mesh()
+    pose = placed((0, 0, 0.5), (2.1, 0, 0))
+    wrong = pose @ placed((0, 0, 0), (0, 0, np.pi / 2))
+    assert_follows(track(film(cup, [pose] * 5) * 12, wrong, cup)[-1:], [pose], cup, degrees=3)
+
+
 def test_an_object_that_leaves_the_frame_is_lost():
     poses = [placed((0.012 * t, 0, 0.5)) for t in range(28)]
     estimates = track(film(MESH, poses), poses[0], MESH)

@@ -53,6 +53,12 @@ class EdgeFollower:
         self._velocity = 0.6 * self._velocity + 0.35 * change * last.visible
         return self.belief
 
+    def move_camera(self, change: Floats) -> None:
+        self.belief = self.belief._replace(pose=change @ self.belief.pose)
+
+    def let_go(self) -> None:
+        self.belief = self.belief.lost(0.0)
+
     def _confidence(self, result: _Result) -> float:
         return float(np.clip((result.matched - _CHANCE) / (self._usual - _CHANCE), 0, 1))
 

@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from bayestrack._types import Floats
+from bayestrack.pose._blind_turn import BlindTurn
+from bayestrack.pose._bystanders import Bystanders
 from bayestrack.pose._fit import COARSE, FINE, Fit, Fitter, Look
 from bayestrack.pose._lines import Pixels
 from bayestrack.pose._motion import GUESS, LOOSE, Motion
@@ -58,6 +60,8 @@ class Follower:
             settled = fit.pose
         self._look = fitter.with_marks(look, frame, settled, fit)
         self._motion, self._viewpoint = Motion.at(settled), fit.viewpoint
+        self._bystanders = Bystanders(fitter, frame, settled)
+        self._blind_turn = BlindTurn(fitter.mesh, pose)
         self._usual = self._clearest = np.append(0.9 * fit.support[:3], 0.7)
         self._marks_age, self._frames_lost = 0.0, 0
         self._suspicion = 0  # frames of doubt so far; or, if negative, of probation to come
@@ -80,10 +84,19 @@ class Follower:
             self._motion = self._motion.updated(
                 fit.offset, fit.information, self._fitter.spin(fit.pose)
             )
+            self._motion = self._blind_turn.corrected(self._motion, fit)
         self._viewpoint = fit.viewpoint
         self._learn(frame, fit, confidence)
         self.belief = Belief.seen(self._motion.pose, fit.anchored, confidence)
         return self.belief
+
+    def move_camera(self, change: Floats) -> None:
+        self._motion = self._motion.carried(change)
+        self._bystanders.move_camera(change)
+        self.belief = self.belief._replace(pose=change @ self.belief.pose)
+
+    def let_go(self) -> None:
+        self._frames_lost, self.belief = _COASTING, self.belief.lost(0.0)
 
     def _follow(self, frame: Pixels) -> Fit:
         fitter, look, motion = self._fitter, self._look, self._motion
@@ -112,14 +125,15 @@ class Follower:
                 margin = 0.04 + 0.15 * turn * (self._suspicion > 0)
                 rival = found[0].unmarked() if lead(found[0], fit) > margin else None
         # Where part of the object is hidden, a wrong pose can fit the rest better.
-        return rival if rival and self._confidence(rival) >= _CLEAR else None
+        needed = _DOUBTFUL if confidence >= _FOUND else _CLEAR
+        return rival if rival and self._confidence(rival) >= needed else None
 
     def _find(self, frame: Pixels, positions: Floats | None, taken: Sequence[Floats]) -> Fit | None:
         if self._frames_lost < _COASTING:
             fit = self._follow(frame)
             if self._confidence(fit) >= (_FOUND if self._suspicion < 0 else _RESUMED):
                 return fit
-        last = self.belief.pose
+        last, taken = self.belief.pose, [*taken, *self._bystanders.boxes()]
         found = search_frame(self._fitter, frame, self._look, last, positions, taken, self._rng)
         if found is None:
             return None
@@ -133,11 +147,14 @@ class Follower:
         near &= self._suspicion >= 0
         if self._confidence(fit) < (_RESUMED if near else _FOUND):
             return None
+        if not near and self._bystanders.is_one(fit, found[1]):
+            return None
         self._look, self._suspicion = found[1], 0 if near else -_PROBATION
         return fit if near else best_lookalike(self._fitter, frame, self._look, fit)
 
     def _restart(self, pose: Floats, velocity: Floats | None) -> None:
         self._motion, self._look = Motion.at(pose, velocity), self._look.unmarked()
+        self._blind_turn = BlindTurn(self._fitter.mesh, pose)
         self._frames_lost, self._marks_age = 0, _MARK_LIFE
 
     def _confidence(self, fit: Fit) -> float:
@@ -152,6 +169,8 @@ class Follower:
     def _learn(self, frame: Pixels, fit: Fit, confidence: float) -> None:
         fitter, pose, sure = self._fitter, self._motion.pose, confidence >= _DOUBTFUL
         self._look = self._look.blended(fitter.colors(frame, pose, fit), 0.2 if sure else 0.06, 0.3)
+        if sure and self._suspicion >= 0:
+            self._bystanders.remember(frame, pose)
         # What is usual may sink only slowly, or a creeping occluder would become the object.
         usual = self._usual + 0.1 * (fit.support - self._usual) * (fit.counts > 8)
         self._clearest = np.maximum(0.998 * self._clearest, usual)

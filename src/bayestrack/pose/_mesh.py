@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from bayestrack._types import Floats, Ints
 from bayestrack.pose._simplify import BUDGET, simplified
-from bayestrack.pose._symmetry import find_spin_axes, second_moments
+from bayestrack.pose._symmetry import find_round_axis, find_spin_axes, second_moments
 from bayestrack.pose._viewpoint import Viewpoint, sample_viewpoint
 
 MAX_FACES = 2_000_000
@@ -85,6 +85,11 @@ class Mesh:
     def _principal_axes(self) -> Floats:
         vertices, faces, _, _ = self._surface
         return np.linalg.eigh(second_moments(vertices[faces])[0])[1].T
+
+    @cached_property
+    def _round_axis(self) -> Floats | None:
+        vertices, faces, _, _ = self._surface
+        return None if len(self.spin_axes) else find_round_axis(vertices[faces])
 
     def prepare(self, distance: float) -> None:
         """Work out now every viewpoint at this distance, so that no frame has to wait for one."""

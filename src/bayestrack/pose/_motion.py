@@ -31,6 +31,11 @@ class Motion(NamedTuple):
         velocity = np.zeros(6) if velocity is None else velocity
         return cls(pose, velocity, np.diag(np.tile(_USUAL, 2)), _USUAL)
 
+    def carried(self, change: Floats) -> "Motion":
+        """As seen after the camera has moved; `change` is the new camera from the old."""
+        velocity = (self.velocity.reshape(2, 3) @ change[:3, :3].T).ravel()
+        return self._replace(pose=change @ self.pose, velocity=velocity)
+
     def expected(self) -> Floats:
         return moved(self.pose, self.velocity)
 
@@ -43,10 +48,10 @@ class Motion(NamedTuple):
         factor, readings, observation, unrest = _prepare(
             self.cov, self.unrest, offset, information, spin
         )
-        result = condition(_ORIGIN, factor, readings, observation, _UNIT_NOISE)[1]
+        factor, result = condition(_ORIGIN, factor, readings, observation, _UNIT_NOISE)
         change = result.mean.reshape(12)
         velocity = _adapt(self.velocity, unrest, change, spin)
-        return Motion(moved(self.expected(), change[:6]), velocity, result.cov[0, 0], unrest)
+        return Motion(moved(self.expected(), change[:6]), velocity, factor.dot(factor.T), unrest)
 
 
 @fast_kernel

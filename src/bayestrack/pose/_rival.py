@@ -19,14 +19,14 @@ _HANDICAP = 0.008  # on each frame's lead, so that equal fits never swap
 _DECISIVE = 0.04
 _NOISE = 0.05
 _WORTH = np.array([0.5, 0.4, 0.2])  # of color, contour edges and inner edges
-_WEAK = 0.15  # radii that the lines move for a radian, below which a turn is hard to see
+_WEAK, _BLIND = 0.15, 0.07  # grips below which a turn is hard, then all but impossible, to see
 
 
 class Rival:
     def __init__(self, fitter: Fitter, rng: np.random.Generator) -> None:
         self._fitter, self._rng = fitter, rng
         self._turn: Floats | None = None  # from the track's rotation, in the object's axes
-        self._lead, self._wait, self._tries = 0.0, 2, 0
+        self._lead, self._wait, self._tries = 0.0, 2, 1
 
     def challenge(self, frame: Pixels, look: Look, track: Fit, confidence: float) -> Fit | None:
         """A fit that has beaten the track decisively, if there is one."""
@@ -34,26 +34,40 @@ class Rival:
             self._wait -= 1 if confidence > 0.85 else 4
             if self._wait > 0:
                 return None
-            fit = self._fitter.settle(frame, look.unmarked(), self._propose(track), LOOSE)
+            fit = self._fitter.settle(
+                frame, look.unmarked(), self._propose(frame, look, track), LOOSE
+            )
         else:
             pose = track.pose.copy()
             pose[:3, :3] = pose[:3, :3] @ self._turn
             fit = self._fitter.fit(frame, look.unmarked(), pose, LOOSE, FINE)
         self._turn = track.pose[:3, :3].T @ fit.pose[:3, :3]
-        same = np.trace(self._turn) > 1 + 2 * math.cos(0.035)
-        self._lead = 0.0 if same else self._lead + lead(fit, track) - _HANDICAP
+        angle = math.acos(min(max((np.trace(self._turn) - 1) / 2, -1.0), 1.0))
+        handicap = _HANDICAP * min(max(2 * angle - 1, 1.0), 2.5)
+        self._lead = self._lead + lead(fit, track) - handicap if angle > 0.035 else 0.0
         if 0 < self._lead < _DECISIVE:
             return None
         won, self._turn, self._lead = self._lead > 0, None, 0.0
         return fit if won else None
 
-    def _propose(self, track: Fit) -> Floats:
-        axis, weak = _weakest_turn(self._fitter, track)
-        self._wait, self._tries = 4 if weak else 16, self._tries + 1
-        if self._tries % 3 == 0:
+    def _propose(self, frame: Pixels, look: Look, track: Fit) -> Floats:
+        turns, grip = _loose_turns(self._fitter, track)
+        self._wait, self._tries = 4 if grip < _WEAK else 16, self._tries + 1
+        mesh = self._fitter.mesh
+        if mesh._round_axis is not None and self._tries % (3 if grip < _BLIND else 6) == 1:
+            angles = (np.arange(1, 13) + self._rng.uniform(-0.5, 0.5)) * 2 * np.pi / 13
+            poses = (_screwed(track.pose, angle * turns[-1]) for angle in angles)
+            fits = (self._fitter.fit(frame, look, pose, LOOSE, FINE[:1]) for pose in poses)
+            return max(fits, key=lambda fit: lead(fit, track)).pose
+        if self._tries % (2 if len(mesh.spin_axes) else 3) == 0:
             return _reversed(self._fitter, track.pose)
-        angle = (-1) ** (self._tries % 3) * math.exp(min(self._rng.normal(-1.2, 0.7), 1.0))
-        return moved(track.pose, angle * axis)
+        axis = self._rng.normal(size=3) @ turns
+        axis *= (
+            (-1) ** (self._tries % 3)
+            * np.sign(axis[3:] @ turns[-1, 3:])
+            / (np.linalg.norm(axis[3:]) + 1e-12)
+        )
+        return _screwed(track.pose, axis * math.exp(min(self._rng.normal(-1.2, 0.7), 1.0)))
 
 
 def lead(fit: Fit, other: Fit) -> float:
@@ -62,7 +76,7 @@ def lead(fit: Fit, other: Fit) -> float:
     Each samples its own points, so a small difference over the edges that they share is noise.
     """
     overall = float((fit.exact - other.exact)[:3] @ _WORTH)
-    even = np.maximum(other.support[:3] * [0.5, 0.5, 1.0], 0.2)
+    even = np.maximum(other.support[:3] * [0.5, 0.5, 0.6], 0.2)
     own = _own_edges(fit, other, even) - _own_edges(other, fit, even)
     beyond_noise = math.copysign(max(abs(overall) - _NOISE, 0.0), overall)
     return beyond_noise + own / max(other.viewpoint.lengths[0], 1.0)
@@ -86,21 +100,40 @@ def _own_edges(fit: Fit, other: Fit, even: Floats) -> float:
 
 def best_lookalike(fitter: Fitter, frame: Pixels, look: Look, fit: Fit) -> Fit:
     """Try them all at once, for a pose that has no history to lean on."""
-    axis, weak = _weakest_turn(fitter, fit)
-    angles = np.arange(1, 16 * weak) * np.pi / 8
-    poses = [_reversed(fitter, fit.pose), *(moved(fit.pose, angle * axis) for angle in angles)]
+    turns, grip = _loose_turns(fitter, fit)
+    angles = np.arange(1, 16 * (grip < _WEAK)) * np.pi / 8
+    poses = [
+        _reversed(fitter, fit.pose),
+        *(_screwed(fit.pose, angle * turns[-1]) for angle in angles),
+    ]
     fits = (fitter.settle(frame, look.unmarked(), pose, LOOSE) for pose in poses)
     best = max(fits, key=lambda other: lead(other, fit))
     return best if lead(best, fit) > 2 * _HANDICAP else fit
 
 
-def _weakest_turn(fitter: Fitter, fit: Fit) -> tuple[Floats, bool]:
-    """A step of one radian about the axis that the frame fixes least, and whether barely."""
+def _loose_turns(fitter: Fitter, fit: Fit) -> tuple[Floats, float]:
+    """Three steps that turn, and how far the last moves the lines, in radii.
+
+    That one is the least fixed, and a radian long. The others shrink with their variances.
+    """
     fixed = np.eye(3) - fitter.spin(fit.pose)
     cov = inverse(fit.anchored + LOOSE)
     variances, axes = np.linalg.eigh(fixed @ cov[3:, 3:] @ fixed)
-    weak = variances[-1] * np.trace(fit.anchored[:2, :2]) > _WEAK**-2
-    return np.append(np.zeros(3), fixed @ axes[:, -1]), bool(weak)
+    grip = (variances[-1] * np.trace(fit.anchored[:2, :2]) + 1e-12) ** -0.5
+    turns = (cov[:, 3:] @ fixed @ axes).T / max(variances[-1], 1e-12)
+    if fitter.mesh._round_axis is not None:
+        exact = (fitter.mesh._round_axis.reshape(2, 3) @ fit.pose[:3, :3].T).ravel()
+        turns[-1] = exact if abs(exact[3:] @ turns[-1, 3:]) > 0.7 else turns[-1]
+    return turns, float(grip)
+
+
+def _screwed(pose: Floats, step: Floats) -> Floats:
+    """A large step as a turn about a fixed axis: a mug's own misses the centroid of its mesh."""
+    pivot = np.cross(step[3:], step[:3]) / (step[3:] @ step[3:] + 1e-12)
+    pivot /= max(2 * np.linalg.norm(pivot), 1.0)  # a far one holds only for small turns
+    result = moved(pose, np.append(np.zeros(3), step[3:]))
+    result[:3, 3] += pivot - result[:3, :3] @ pose[:3, :3].T @ pivot
+    return result
 
 
 def _reversed(fitter: Fitter, pose: Floats) -> Floats:

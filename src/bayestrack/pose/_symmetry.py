@@ -33,6 +33,22 @@ def find_spin_axes(corners: Floats, seen_from: Callable[[Floats], Viewpoint]) ->
     return np.eye(3) if len(kept) > 1 else np.reshape(kept, (-1, 3))
 
 
+def find_round_axis(corners: Floats) -> Floats | None:
+    """The turn, as a step, about the axis of a shape that is round but for a handle or a spout."""
+    if np.linalg.eigvalsh(second_moments(corners)[1])[0] > 0.22**2:
+        return None
+    normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
+    areas = np.linalg.norm(normals, axis=1) + 1e-300
+    normals /= areas[:, None]
+    rows, weights = np.hstack([normals, np.cross(corners.mean(axis=1), normals)]), areas
+    for _ in range(4):  # the faces that the turn moves count less and less
+        cov = np.linalg.inv((rows.T * weights) @ rows / weights.sum() + 1e-6 * np.eye(6))
+        variances, axes = np.linalg.eigh(cov[3:, 3:])
+        step: Floats = cov[:, 3:] @ axes[:, -1] / variances[-1]
+        weights = areas / (1 + (rows @ step / 0.08) ** 2) ** 2
+    return step
+
+
 def _looks_alike(axis: Floats, seen_from: Callable[[Floats], Viewpoint]) -> bool:
     """Whether the contour stays put as the eye goes around the axis, high and low."""
     first, second, _ = look_at_origin(-axis)

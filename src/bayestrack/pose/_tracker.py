@@ -119,7 +119,7 @@ class PoseTracker:
         elif positions is not None:
             start = pose_in_cloud(self._fitter, frame, self._in_radii(positions))[1]
         else:
-            start = pose_in_box(self._fitter, frame, start_box(box, self._shape))[1]
+            start = pose_in_box(self._fitter, frame, _start_box(box, self._shape))[1]
         self._follower = _METHODS[method](self._fitter, frame, start, np.random.default_rng(rng))
         self.estimate = self._report(self._follower.belief)
 
@@ -129,6 +129,7 @@ class PoseTracker:
         *,
         positions: ArrayLike | None = None,
         taken: Iterable[ArrayLike] = (),
+        camera_motion: ArrayLike | None = None,
     ) -> PoseEstimate:
         """Track into the next frame. A lost object is searched for until it is found again.
 
@@ -140,17 +141,32 @@ class PoseTracker:
             then keeps to these places.
         taken : boxes, optional
             Of other objects, which the default method's search leaves alone.
+        camera_motion : (4, 4) array, optional
+            This frame's camera from the last frame's, if it is known, as on a robot.
         """
         pixels = as_pixels(frame, self._shape)
         cloud = None if positions is None else self._in_radii(positions)
         boxes = [as_box(box, self._shape) for box in taken]
+        if camera_motion is not None:
+            change = as_pose(camera_motion, "camera_motion")
+            change[:3, 3] /= self.mesh.radius
+            self._follower.move_camera(change)
         self.estimate = self._report(self._follower.step(pixels, cloud, boxes))
         return self.estimate
+
+    def let_go(self) -> None:
+        """Count the object as lost, when you know that the track is on the wrong one."""
+        self._follower.let_go()
+        self.estimate = self._report(self._follower.belief)
 
     @property
     def box(self) -> Floats:
         """The image box (x, y, width, height) of the latest estimate."""
         return self._fitter.box(self._follower.belief.pose)
+
+    def _position_deviation(self) -> float:
+        """Of the mesh's centre, as a root mean square over the three axes."""
+        return self.mesh.radius * float(np.sqrt(np.trace(self._follower.belief.cov[:3, :3]) / 3))
 
     def _in_radii(self, positions: ArrayLike) -> Floats:
         cloud = np.atleast_2d(as_numbers(positions, "positions"))
@@ -160,18 +176,38 @@ class PoseTracker:
 
     def _report(self, belief: Belief) -> PoseEstimate:
         """From radii about the centre to the mesh's own units and origin."""
-        pose, cov, radius = belief.pose.copy(), belief.cov.copy(), self.mesh.radius
-        arm = pose[:3, :3] @ self.mesh.centre
-        pose[:3, 3] = radius * pose[:3, 3] - arm
+        pose, cov, radius = _in_units(belief.pose, self.mesh), belief.cov.copy(), self.mesh.radius
         if len(self.mesh.spin_axes):
             cov[3:, 3:] += np.pi**2 / 3 * self._fitter.spin(pose)
         change = np.diag([radius, radius, radius, 1, 1, 1])
-        change[:3, 3:] = cross_matrix(arm)
+        change[:3, 3:] = cross_matrix(pose[:3, :3] @ self.mesh.centre)
         cov = change @ cov @ change.T
         return PoseEstimate(pose, (cov + cov.T) / 2, belief.confidence, belief.visible)
 
 
-def start_box(box: ArrayLike | None, shape: tuple[int, int]) -> Floats:
+def find_pose(
+    frame: ArrayLike, box: ArrayLike, mesh: Mesh, camera: Camera, *, up: ArrayLike | None = None
+) -> tuple[Floats, float]:
+    """The pose of a mesh in a rough image box, and a score from 0 to about 1.
+
+    The scores of several meshes in one box tell which fits best. `up` is the vertical in the
+    camera's axes; with it, poses in which the mesh's z points up are slightly favoured.
+    """
+    pixels = as_pixels(frame)
+    shape = pixels[2], pixels[1]
+    camera._check_frame(shape)
+    vertical = None if up is None else as_numbers(up, "up") / np.linalg.norm(as_numbers(up, "up"))
+    score, pose = pose_in_box(Fitter(mesh, camera), pixels, _start_box(box, shape), vertical)
+    return _in_units(pose, mesh), score
+
+
+def _in_units(centred: Floats, mesh: Mesh) -> Floats:
+    pose = centred.copy()
+    pose[:3, 3] = mesh.radius * pose[:3, 3] - pose[:3, :3] @ mesh.centre
+    return pose
+
+
+def _start_box(box: ArrayLike | None, shape: tuple[int, int]) -> Floats:
     values = as_box(np.asarray(box), shape)
     if values[2:].max() < 2 * MIN_RADIUS:
         raise ValueError(

@@ -5,6 +5,7 @@ is out of sight goes on by the model's physics, and one that reappears gets a pr
 identity. The world is in metres and seconds, with z up.
 """
 
+from bayestrack.scene._frames import FrameTracker, Sighting
 from bayestrack.scene._records import Detection, Fixture, Identity, SceneObject
 from bayestrack.scene._tracker import SceneTracker, model_text
 from bayestrack.scene._view import CameraView
@@ -13,8 +14,10 @@ __all__ = [
     "CameraView",
     "Detection",
     "Fixture",
+    "FrameTracker",
     "Identity",
     "SceneObject",
     "SceneTracker",
+    "Sighting",
     "model_text",
 ]

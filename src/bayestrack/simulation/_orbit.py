@@ -13,18 +13,21 @@ from bayestrack.simulation._render import Body, look_at, render
 __all__ = ["orbit", "table_clutter"]
 
 
+def scraps(count: int, reach: tuple[float, float], height: float, rng: np.random.Generator) -> Body:
+    """Colored triangles about the z axis, in the 2 mm below `height`."""
+    corners = rng.uniform(-1, 1, (count, 1, 3)) * [*reach, 0] + rng.normal(0, 0.04, (count, 3, 3))
+    corners[..., 2] = height + np.linspace(-2e-3, -1e-4, count)[:, None]
+    mesh = Mesh(corners.reshape(-1, 3), np.arange(3 * count).reshape(-1, 3))
+    return Body(mesh, rng.uniform(30, 240, (count, 3)))
+
+
 def table_clutter(rng: Seed = None) -> list[Body]:
     """A table at z = 0 under 250 colored scraps, with 16 boxes 25 to 45 cm from its middle."""
     rng = np.random.default_rng(rng)
-    scraps = rng.uniform(-0.7, 0.7, (250, 1, 3)) + rng.normal(0, 0.04, (250, 3, 3))
-    scraps[..., 2] = np.linspace(-2e-3, -1e-4, 250)[:, None]
     top = box_mesh((1.8, 1.8, 0.03))
     bodies = [
         Body(Mesh(top.vertices - [0, 0, 0.033], top.faces), (170, 140, 105)),
-        Body(
-            Mesh(scraps.reshape(-1, 3), np.arange(750).reshape(-1, 3)),
-            rng.uniform(30, 240, (250, 3)),
-        ),
+        scraps(250, (0.7, 0.7), 0.0, rng),
     ]
     for _ in range(16):
         bearing, turn = rng.uniform(0, 2 * np.pi, 2)
@@ -65,4 +68,4 @@ def orbit(
         away = np.array([np.cos(bearing), np.sin(bearing), np.tan(elevation)]) * np.cos(elevation)
         camera = look_at(middle + (0.8 + 0.2 * swings[0]) * away, middle + 0.04 * swings[2:])
         frame = render(bodies, camera_matrix, camera, size=size, noise=noise, rng=rng)
-        yield frame, np.linalg.inv(camera) @ standing
+        yield frame, camera @ standing

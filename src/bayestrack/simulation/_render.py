@@ -34,11 +34,11 @@ class Body:
 
 
 def look_at(eye: ArrayLike, target: ArrayLike) -> Floats:
-    """The world-from-camera pose of a level camera at `eye`, in a world whose z is up.
+    """The camera-from-world pose of a level camera at `eye`, in a world whose z is up.
 
     Examples
     --------
-    >>> look_at([0, -2, 0], [0, 0, 0])[:3, 2]  # forward
+    >>> look_at([0, -2, 0], [0, 0, 0])[2, :3]  # forward
     array([0., 1., 0.])
     """
     forward = np.subtract(target, eye, dtype=np.float64)
@@ -48,13 +48,13 @@ def look_at(eye: ArrayLike, target: ArrayLike) -> Floats:
     axes = np.column_stack([right, np.cross(forward, right), forward])
     pose = np.eye(4)
     pose[:3] = np.column_stack([axes / np.linalg.norm(axes, axis=0), eye])
-    return pose
+    return np.linalg.inv(pose)
 
 
 def render(
     bodies: Iterable[Body],
     camera_matrix: ArrayLike,
-    camera_pose: ArrayLike | None = None,
+    camera_from_world: ArrayLike | None = None,
     *,
     size: tuple[int, int] = (640, 480),
     background: ArrayLike = (110, 115, 125),
@@ -68,8 +68,8 @@ def render(
     ----------
     bodies : iterable of Body
     camera_matrix : (3, 3) array
-    camera_pose : (4, 4) array, optional
-        World from camera. Without it, the world's axes are the camera's.
+    camera_from_world : (4, 4) array, optional
+        Without it, the world's axes are the camera's.
     size : (width, height)
     background : (3,) or (height, width, 3) array
         A color or a picture.
@@ -80,7 +80,9 @@ def render(
     rng : seed or Generator, optional
     """
     width, height = size
-    view = np.eye(4) if camera_pose is None else np.linalg.inv(as_pose(camera_pose, "camera_pose"))
+    view = as_pose(
+        np.eye(4) if camera_from_world is None else camera_from_world, "camera_from_world"
+    )
     matrix = np.array([[2, 0, 0.5], [0, 2, 0.5], [0, 0, 1]]) @ Camera(camera_matrix).matrix
     toward_light = view[:3, :3] @ np.asarray(light) / np.linalg.norm(np.asarray(light))
     points, faces, colors = [np.empty((0, 3))], [np.empty((0, 3), np.int64)], [np.empty((0, 3))]
