@@ -305,6 +305,32 @@ PROBABILITIES = {
         "z ~= 0",
         2 * PHI(-1),
     ),
+    "a function in a helper": (
+        PAIR + "z ~ finite([1:Z]) := x ~= X, scale(3,X,Z). scale(K,X,Y) :- Y is K*X.",
+        "y ~= Y, Y > 2",
+        "z ~= 3",
+        PHI(-1),
+    ),
+    "a function in each branch": (
+        MIXTURE + "y ~ val(Y) := x ~= X, c ~= C, (C = true -> Y is 2*X ; Y = X).",
+        "c ~= true",
+        "y ~= 1",
+        phi(0.5) / (phi(0.5) + 2 * phi(1)),
+    ),
+    "a variable in each branch": (
+        MIXTURE
+        + """u ~ uniform(0,1).
+        y ~ val(3*V) := (c ~= true -> x ~= V ; true(0.5) -> u ~= V ; V = 7).""",
+        "c ~= true",
+        "y ~= 1.5",
+        phi(0.5) / (phi(0.5) + 0.5),
+    ),
+    "an equation after a branch": (
+        MIXTURE,
+        "c ~= true",
+        "x ~= X, (c ~= true -> Y is 2*X ; Y = X), Y =:= 1",
+        phi(0.5) / (phi(0.5) + 2 * phi(1)),
+    ),
     "rounding": ("n ~ poisson(3). y ~ val(0.1*N) := n ~= N.", "n ~= 3", "y ~= 0.3", 1),
     "discrete sum": (DICE + "s ~ val(~=(die(1)) + ~=(die(2))).", "die(1) ~= 6", "s ~= 11", 0.5),
     "undefined argument": (

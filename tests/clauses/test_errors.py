@@ -40,6 +40,8 @@ AT_LOAD = {
     "p := X is ¡sqr(2).": "did you mean sqrt/1",
     "p := ¡coin > 1.": r"write ~=\(coin\)",
     "p := ¡coin ~ true.": "read a value with ~=",
+    "p := ¡coin = true.": "compare its value with ~=",
+    "x ~ Gaussian¡(0,1).": "small letter",
     "p := ¡3.": "not a goal",
     "p := ¡3 ~= 3.": "not the name",
     "¡x ~= 3.": "define a random variable with ~",

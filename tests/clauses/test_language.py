@@ -102,6 +102,7 @@ def test_builtins_take_values_that_differ_between_worlds():
         "i ~= I, findall(K,between(I,2,K),[2])": 0.5,
         "a ~= A, T =.. [A,1], T = f(1)": 0.5,
         "a ~= A, call(A)": 0.5,
+        "exclude(=(a), [a,b], [b])": 1,
         "a ~= A, A @< g, atom(A)": 0.5,
         "a ~= A, i ~= I, A \\= I, I \\= f(_)": 1,
         "v ~= V, integer(V)": 0.25,

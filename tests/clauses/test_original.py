@@ -83,6 +83,14 @@ KEPT = {
         None,
         0.5,
     ),
+    "a weight in a list": (
+        """c ~ uniform([0,1]).
+        p ~ logIndepOptimalProposals([([C],[0.5],[1],[0.5],[0])]) := c ~= C.
+        y ~ logfinite([W:_]) := p ~= [_|W].""",
+        "c ~= 0",
+        "y ~= 0",
+        1 / (1 + exp(-0.5)),
+    ),
     "evidence as a list": ("a ~ bool(0.5). b ~ bool(0.5).", "a ~= true", "[a ~= X, b ~= X]", 0.5),
 }
 

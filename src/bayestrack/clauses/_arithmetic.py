@@ -9,7 +9,7 @@ import numpy as np
 
 from bayestrack.clauses._errors import ClauseError, UnboundError, suggestion
 from bayestrack.clauses._population import Number, Population, pack
-from bayestrack.clauses._terms import Labels, Term, Var, deref, flatten, show
+from bayestrack.clauses._terms import CONS, NIL, Labels, Term, Var, deref, flatten, show
 
 _MAX_BITS = 1000  # every whole number can then become a float
 NUMERIC = (float, int, np.ndarray)
@@ -183,7 +183,9 @@ def _evaluate(term: Term, population: Population, mask: int) -> Number:
         return CONSTANTS[term]
     function = FUNCTIONS.get((term[0], len(term) - 1))
     if function is None:
-        if term[0] in (",", "[|]"):
+        if term[0] == CONS and type(tail := deref(term[-1])) is str and tail == NIL:
+            return _evaluate(term[1], population, mask)  # as in Prolog, [X] has the value of X
+        if term[0] in (",", CONS):
             raise ClauseError(f"{show(term)} is not a number")
         raise unknown_function(term[0], len(term) - 1)
     return apply(term[0], function, [_evaluate(arg, population, mask) for arg in term[1:]], mask)

@@ -42,7 +42,7 @@ class Clause:
     fixed: Distribution | None = None  # the distribution, if its parameters are constants
     where: Where | None = None  # of the distribution
     is_observation = False  # then a wildcard with nothing to weigh leaves it undefined
-    source: tuple[Predicate, Node, Build]  # in a clause that inverts: the variable that it aims at
+    source: tuple[Predicate, Node, Build] | None = None  # the variable that it solves for
 
     def __init__(self, head: Sequence[Node]) -> None:
         self.scope = Scope()
@@ -146,7 +146,7 @@ class Dynamic(Goal):
                 term = (signature(term)[0], *arguments(term), *extra)
             node = self._node(("~=", term, goal[2]) if is_lookup else term, _DEEPEST_CONVERTED)
             machine.charge(20)
-            clause = machine.compiler.query(machine.compiler.rewrite(node))
+            clause = machine.compiler.query(machine.compiler.rewrite(node, is_written=False))
             inner = [barrier, frame[MOMENT], depth]
             clause.enter(machine, (), worlds, inner)
             yield clause.body, inner, self.after(frame, back), worlds

@@ -65,6 +65,8 @@ class Parameters:
         for item in vector_items(term):
             if type(item) is float or type(item) is int:
                 numbers.append(float(item))
+            elif type(item) is np.ndarray:
+                numbers.append(self.subset.take(item))
             elif is_compound(item, CONS):
                 numbers += map(self.number, list_items(item))
             else:

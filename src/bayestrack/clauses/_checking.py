@@ -25,8 +25,9 @@ class Checker:
             if is_model(predicate):
                 self._check_from([predicate])
 
-    def check(self, goals: list[Node]) -> None:
-        self._check_from(self._callees(goals))
+    def check(self, goals: list[Node], is_written: bool) -> None:
+        """In a goal that was built while running, an atom may be any value."""
+        self._check_from(self._callees(goals, is_written))
 
     def _check_from(self, pending: list[Predicate]) -> None:
         seen = set()
@@ -43,7 +44,7 @@ class Checker:
                     _check_distribution(rule.distribution)
         self.checked |= seen
 
-    def _callees(self, goals: list[Node]) -> list[Predicate]:
+    def _callees(self, goals: list[Node], is_written: bool = True) -> list[Predicate]:
         database = self.database
         callees = []
         for goal in literals(goals):
@@ -53,6 +54,8 @@ class Checker:
                 self._check_variable(goal.args[0])
             elif callee := database.relation(goal):
                 callees.append(callee)
+            elif is_written and goal.signature in (("=", 2), ("\\=", 2), ("==", 2), ("\\==", 2)):
+                self._check_equation(goal)
             elif goal.signature in COMPUTING:
                 for side in goal.args[goal.name in ("is", "$value") :]:
                     _check_arithmetic(side)
@@ -64,6 +67,19 @@ class Checker:
             ):
                 raise self._unknown(goal, is_variable=False)
         return callees
+
+    def _check_equation(self, goal: Node) -> None:
+        """`coin = heads` compares two labels, and so would silently never hold."""
+        name, other = goal.args
+        is_known = other.is_callable or type(other.value) in (int, float)
+        if name.is_callable and is_known and name.signature != other.signature:
+            bare = name.args[0] if name.matches(":", 2) else name
+            defined = (*bare.signature, bare is not name, True) in self.database.predicates
+            if defined and bare.name != "-":
+                raise ClauseError(
+                    f"{bare.name} is a random variable; compare its value with ~=, not {goal.name}",
+                    name.where,
+                )
 
     def _check_variable(self, name: Node) -> None:
         database = self.database

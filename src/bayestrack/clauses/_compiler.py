@@ -14,7 +14,7 @@ from bayestrack.clauses._database import Database, has_cut, reads_time
 from bayestrack.clauses._distributions import Distribution
 from bayestrack.clauses._errors import ClauseError, Limits
 from bayestrack.clauses._evidence import Aim, Meets, Observe, Only, Unfold
-from bayestrack.clauses._inversion import inversions
+from bayestrack.clauses._inversion import Inverter
 from bayestrack.clauses._machine import BARRIER, Goal
 from bayestrack.clauses._nodes import Node, Time, constant_node, variable_node
 from bayestrack.clauses._population import Population
@@ -80,15 +80,12 @@ class Compiler:
         if (rule, is_last) not in self._inversions:
             assert rule.distribution is not None
             clauses = []
-            known, value = rule.head.variables(), rule.distribution.args[0]
-            for way in inversions(
-                self.database, known, rule.goals, value, _TARGET, _RESULT, is_last
-            ):
+            inverter = Inverter(self.database, rule.distribution.args[0], _TARGET, _RESULT, is_last)
+            for way in inverter.ways(set(rule.head.variables()), rule.goals):
                 law = rule.distribution.with_args([_RESULT])
                 clause = self._build(rule, [*rule.head.args, _TARGET], way.goals, law)
-                source = self.database.variable(way.name)
-                assert source is not None
-                clause.source = (source, way.name, clause.scope.builder(way.name))
+                if way.name and (source := self.database.variable(way.name)):
+                    clause.source = (source, way.name, clause.scope.builder(way.name))
                 clauses.append(clause)
             self._inversions[rule, is_last] = clauses
         return self._inversions[rule, is_last]
@@ -113,15 +110,16 @@ class Compiler:
                 if number.value is not None and (form.is_variable or goal.name in ("=:=", "is")):
                     target = constant_node(Target(number.value, f"that a value is {number}"))
                     result = variable_node(f"_#result{place}")
-                    if ways := inversions(self.database, known, done, form, target, result, True):
+                    inverter = Inverter(self.database, form, target, result, may_test=True)
+                    if ways := inverter.ways(set(known), done):
                         done = [*ways[0].goals, Node("$meets", [result, target], goal.where)]
                         continue
             done.append(goal)
         return done
 
-    def rewrite(self, node: Node) -> list[Node]:
+    def rewrite(self, node: Node, is_written: bool = True) -> list[Node]:
         goals = Rewriter(self.database.own).goals(node)
-        self.checker.check(goals)
+        self.checker.check(goals, is_written)
         return goals
 
     def query(self, goals: list[Node]) -> Clause:
@@ -251,7 +249,7 @@ class Body:
         if name in COMPARISONS and len(args) == 2:
             return Compare(COMPARISONS[name], scope.computer(args[0]), scope.computer(args[1]))
         if name == "$aim":
-            return self._aim(node, in_evidence=False)
+            return self._aim(node)
         builders = [scope.builder(arg) for arg in args]
         if name == "call":
             return Dynamic(builders)
@@ -271,12 +269,14 @@ class Body:
         lookup.where = name.where
         return lookup
 
-    def _aim(self, node: Node, in_evidence: bool) -> Aim:
+    def _aim(self, node: Node) -> Aim:
         name, unknown, form, target, result = node.args
         scope = self.scope
         compute = None if form.is_variable else scope.computer(form)
         lookup = self._lookup(name, unknown)
-        return Aim(lookup, compute, scope.builder(target), scope.builder(result), in_evidence)
+        return Aim(
+            lookup, compute, scope.builder(target), scope.builder(result), target.value is not None
+        )
 
     def _remembered(self, inner: Goal, node: Node) -> Goal:
         rule, bundle = self.rule, self.scope.bundle
@@ -307,6 +307,9 @@ class Body:
             needs = None
             if goal.signature in (*TESTS, ("\\+", 1), ("findall", 3), ("dif", 2)):
                 needs = self.scope.bundle(name for name in goal.variables() if name in earlier)
+            if goal.matches("~=", 2) and bound[0] <= set(goal.args[0].variables()):
+                # Its name alone settles the head, so there is no need to take its value apart.
+                goal = goal.with_args([goal.args[0], variable_node(f"_#unread{id(goal)}")])
             inner = self._control(goal, None, BARRIER)
             after = _link(Naming(self.scope.builder(_NAME), inner, needs), goal, after)
         return after
@@ -320,7 +323,7 @@ class Body:
     def _required(self, node: Node) -> Goal:
         scope, database = self.scope, self.database
         if node.name == "$aim":
-            return self._aim(node, in_evidence=True)
+            return self._aim(node)
         if node.name == "$meets":
             return Meets(scope.builder(node.args[0]), node.args[1].value)
         inner = self._control(Node("true") if node.matches("!", 0) else node, None, BARRIER)

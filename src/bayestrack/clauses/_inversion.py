@@ -4,65 +4,119 @@ For `y ~ val(Y) := x ~= X, Y is a*X + b` and the evidence `y ~= v`, the goal `$a
 value (v - b) / a in place of a draw, and weighs it with x's density over |a|.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import count
 from typing import NamedTuple
 
-from bayestrack.clauses._database import Database, has_cut
-from bayestrack.clauses._nodes import Node
+from bayestrack.clauses._database import Database, has_cut, is_model
+from bayestrack.clauses._nodes import Node, conjunction, variable_node
+from bayestrack.clauses._rewriting import literals
 
 _MAX_CHAINED = 12
+_MAX_EXPANSIONS = 5
+_COPIES = count()
 
 
 class Inversion(NamedTuple):
-    name: Node  # of the random variable that is solved for
+    name: Node | None  # of the random variable that is solved for, unless a branch decides that
     goals: list[Node]
 
 
-def inversions(
-    database: Database,
-    known: Sequence[str],
-    goals: list[Node],
-    value: Node,
-    target: Node,
-    result: Node,
-    may_test: bool,
-) -> list[Inversion]:
-    """Each way to make `value` equal the target, the most promising first.
+@dataclass
+class Inverter:
+    """Finds bodies that bind `result` to `value`, and make it the target's value where they can.
 
     `may_test` allows goals that can fail on the solved variable. That is right only if a failure
     leaves no other clause to try, which would need the variable to be free again.
     """
-    found = (
-        []
-        if has_cut(goals)
-        else list(_each(database, known, goals, value, target, result, may_test))
-    )
-    found.reverse()
-    return sorted(
-        found, key=lambda way: (not database.may_be_continuous(way.name), not way.name.variables())
-    )
 
+    database: Database
+    value: Node
+    target: Node
+    result: Node
+    may_test: bool
 
-def _each(
-    database: Database,
-    known: Sequence[str],
-    goals: list[Node],
-    value: Node,
-    target: Node,
-    result: Node,
-    may_test: bool,
-) -> Iterator[Inversion]:
-    seen = set(known)
-    for place, goal in enumerate(goals):
-        if goal.matches("~=", 2) and database.variable(goal.args[0]):
-            name, unknown = goal.args
-            if unknown.is_variable and unknown.name not in seen and seen >= set(name.variables()):
-                early, late, forms, tests = _divide(goals[place + 1 :], unknown, seen)
-                form = _substitute(value, forms)
-                if form and _degree(form, unknown.name) == 1 and (may_test or not tests):
-                    aim = Node("$aim", [name, unknown, form, target, result], goal.where)
-                    yield Inversion(name, [*goals[:place], *early, aim, *late])
-        seen.update(goal.variables())
+    def ways(
+        self, known: set[str], goals: list[Node], room: int = _MAX_EXPANSIONS
+    ) -> list[Inversion]:
+        """The most promising comes first. `known` are the variables bound before the goals."""
+        if has_cut(goals):
+            return []
+        direct = [*self._direct(known, goals)][::-1]
+        direct.sort(key=lambda way: not way[0].variables())
+        direct.sort(key=lambda way: not self.database.may_be_continuous(way[0]))
+        if not room or (direct and self.database.may_be_continuous(direct[0][0])):
+            return [Inversion(*way) for way in direct]
+        return self._expanded(known, goals, room - 1) or [Inversion(*way) for way in direct]
+
+    def _direct(self, known: set[str], goals: list[Node]) -> Iterator[tuple[Node, list[Node]]]:
+        seen = set(known)
+        for place, goal in enumerate(goals):
+            if goal.matches("~=", 2) and self.database.variable(goal.args[0]):
+                name, unknown = goal.args
+                is_new = unknown.is_variable and unknown.name not in seen
+                if is_new and seen >= set(name.variables()):
+                    early, late, forms, tests = _divide(goals[place + 1 :], unknown, seen)
+                    form = _substitute(self.value, forms)
+                    if form and _degree(form, unknown.name) == 1 and (self.may_test or not tests):
+                        args = [name, unknown, form, self.target, self.result]
+                        yield name, [*goals[:place], *early, Node("$aim", args, goal.where), *late]
+            seen.update(goal.variables())
+
+    def _expanded(self, known: set[str], goals: list[Node], room: int) -> list[Inversion]:
+        """Look inside the first helper or if-then-else."""
+        for place, goal in enumerate(goals):
+            before, after = goals[:place], goals[place + 1 :]
+            if (body := self._inlined(goal)) is not None:
+                return self.ways(known, [*before, *body, *after], room)
+            if goal.matches(";", 2) and goal.args[0].matches("->", 2):
+                return self._branched(known, before, goal, after, room)
+        return []
+
+    def _inlined(self, goal: Node) -> list[Node] | None:
+        helper = self.database.relation(goal)
+        if helper is None or len(helper.rules) != 1 or not helper.rules[0].goals:
+            return None
+        (rule,) = helper.rules
+        names = rule.head.variables()
+        takes_variables = len(names) == helper.arity and rule.head.depth < 2
+        is_shared = is_model(helper) and any(map(self.database.is_noisy, literals(rule.goals)))
+        if not takes_variables or helper.is_timed or rule.in_library or is_shared:
+            return None
+        given, copy = dict(zip(names, goal.args, strict=True)), next(_COPIES)
+
+        def rename(part: Node) -> Node:
+            if not part.is_variable:
+                return part
+            return given.get(part.name) or variable_node(f"_#{copy}{part.name}", part.where)
+
+        return [each.replace(rename) for each in rule.goals]
+
+    def _branched(
+        self, known: set[str], before: list[Node], choice: Node, after: list[Node], room: int
+    ) -> list[Inversion]:
+        """Invert each branch apart. Goals that the condition does not need move into both."""
+        condition, then = choice.args[0].args
+        needed = set(condition.variables())
+        first: list[Node] = []
+        rest: list[Node] = []
+        for goal in reversed(before):
+            is_needed = not needed.isdisjoint(set(goal.variables()) - known)
+            (first if is_needed else rest).insert(0, goal)
+            needed.update(goal.variables() if is_needed else ())
+        if any(needed.intersection(goal.variables()) - known for goal in rest):
+            first, rest = before, []
+        bound = known.union(*[goal.variables() for goal in first])
+        bodies, solves = [], False
+        for branch, seen in ((then, bound | needed), (choice.args[1], bound)):
+            goals = [*rest, *branch.chain(), *after]
+            ways = self.ways(seen, goals, room)
+            solves |= bool(ways)
+            same = Node("is" if self.value.args else "=", [self.result, self.value], choice.where)
+            bodies.append(conjunction(ways[0].goals if ways else [*goals, same]))
+        branches = choice.with_args([choice.args[0].with_args([condition, bodies[0]]), bodies[1]])
+        return [Inversion(None, [*first, branches])] if solves else []
 
 
 def _divide(

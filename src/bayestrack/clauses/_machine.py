@@ -317,8 +317,11 @@ class Machine:
             elif kind is tuple:
                 if other is not tuple or a[0] != b[0] or len(a) != len(b):
                     return 0
-                for place in range(len(a) - 1, 1, -1):
-                    pending += a[place], b[place]
+                if len(a) == 3:
+                    pending += a[2], b[2]
+                else:
+                    for place in range(len(a) - 1, 1, -1):
+                        pending += a[place], b[place]
                 a, b = a[1], b[1]
                 size += 1
                 if size > MAX_TERM_SIZE:

@@ -13,7 +13,7 @@ from bayestrack.clauses._arithmetic import CONSTANTS, FUNCTIONS
 from bayestrack.clauses._catalogue import NOT_NEEDED
 from bayestrack.clauses._errors import ClauseError
 from bayestrack.clauses._nodes import Node, Time, conjunction, constant_node, link, variable_node
-from bayestrack.clauses._terms import CONS
+from bayestrack.clauses._terms import CONS, NIL
 
 _WRAPPERS = {"prior": Time.PRIOR, "current": Time.NOW, "next": Time.NEXT}
 _FRESH = count()
@@ -75,7 +75,7 @@ class Rewriter:
         goals = self.goals(body)
         distribution = None
         if head.matches("~", 2):
-            head, distribution = head.args
+            head, distribution = head.args[0], _point_mass(head.args[1])
             distribution = self.hoist_arithmetic(self.hoist_values(distribution, goals), goals)
         head = self.timed(self.hoist_values(head, goals))
         if not head.is_callable or head.signature in CONTROL or head.matches(CONS, 2):
@@ -203,6 +203,15 @@ class Rewriter:
             if distribution.args
             else distribution
         )
+
+
+def _point_mass(distribution: Node) -> Node:
+    """`finite([1:V])` is the older way to write `val(V)`."""
+    options = distribution.args[0].chain(CONS) if distribution.matches("finite", 1) else []
+    is_single = len(options) == 2 and options[0].matches(":", 2) and options[1].matches(NIL, 0)
+    if is_single and options[0].args[0].value == 1:
+        return Node("val", options[0].args[1:], distribution.where)
+    return distribution
 
 
 def _indexed(name: Node, time: Time) -> Node:

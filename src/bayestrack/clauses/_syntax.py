@@ -1,6 +1,7 @@
 """From text to nodes: the grammar finds the items and brackets, and operators rank them."""
 
 import re
+import sys
 from collections.abc import Iterator
 from functools import cache
 from importlib.resources import files
@@ -223,6 +224,10 @@ class _Terms:
             if operator:
                 return operator
         text = item.children[0] if isinstance(item, Tree) else item
+        if text == "(":
+            raise self.fault(
+                "a name before ( starts with a small letter, and no space follows it", item
+            )
         raise self.fault(f"expected an operator, a comma or a full stop before {text}", item)
 
     def apply(self, operator: _Operator, token: Token, operands: list[tuple[Node, int]]) -> None:
@@ -264,7 +269,7 @@ class _Terms:
         if item.type == "VARIABLE" or (item.type == "NAME" and item[0].isupper()):
             name = f"_#{next(_ANONYMOUS)}" if item == "_" else str(item)
             return variable_node(name, where), place + 1
-        name = _unquoted(item) if item.type == "QUOTED" else str(item)
+        name = sys.intern(_unquoted(item) if item.type == "QUOTED" else str(item))
         if not self.touches(items, place, "round"):
             return Node(name, where=where), place + 1
         rows, _ = self.separated(items[place + 1].children[1].children, in_list=False)

@@ -217,8 +217,10 @@ def is_compound(term: Term, functor: str) -> bool:
 
 def vector_items(term: Term) -> list[Term]:
     """The items of a list or a comma tuple; anything else is one item."""
-    term = deref(term)
-    return list_items(term) if is_compound(term, CONS) else tuple_items(term)
+    items, tail = unchain(term, CONS)
+    if not items:
+        return tuple_items(tail)
+    return items if tail is NIL else list_items(term)
 
 
 _BARE_ATOM = re.compile(r"[a-z]\w*|\[\]|[-+*/\\^<>=~:.?@#&$]+|[;!]")

@@ -29,7 +29,6 @@ from bayestrack.clauses._terms import (
     Term,
     arguments,
     constant,
-    copy_term,
     deref,
     flatten,
     is_compound,
@@ -132,6 +131,8 @@ def _aiming(
     """The form of a `val` clause that passes evidence on to a variable that is still undrawn."""
     aimed = (*args, target)
     for clause in machine.compiler.inversions(rule, is_last):
+        if clause.source is None:
+            return clause, aimed
         predicate, node, build = clause.source
         mark, frame = len(machine.trail), list(start)
         clause.enter(machine, aimed, mask, frame)
@@ -350,16 +351,19 @@ class Observed(Goal):
         given = inputs.observations
         name = constant(pattern)
         if name is not None:
-            return machine.unify(wanted, like(wanted, given[name]), mask) if name in given else 0
+            return (
+                machine.unify(wanted, like(wanted, inputs.observed(name)), mask)
+                if name in given
+                else 0
+            )
         return (
-            machine.unify_all((pattern, wanted), (name, like(wanted, given[name])), mask)
+            machine.unify_all((pattern, wanted), (name, like(wanted, inputs.observed(name))), mask)
             for name in inputs.matching(pattern, observed=True)
         )
 
 
 def like(pattern: Term, value: Term) -> Term:
     """An observed vector as the list or the tuple that the clause expects."""
-    value = copy_term(value)
     if is_compound(pattern, ",") and is_compound(value, CONS):
         return make_tuple(vector_items(value))
     if is_compound(pattern, CONS) and is_compound(value, ","):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from copy import copy
+from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -10,7 +11,17 @@ from bayestrack._types import Ints
 from bayestrack.clauses._errors import ClauseError
 from bayestrack.clauses._index import Index
 from bayestrack.clauses._population import Case, Population, pack
-from bayestrack.clauses._terms import VARYING, Labels, Term, arguments, flatten, rebuild, signature
+from bayestrack.clauses._terms import (
+    VARYING,
+    Labels,
+    Term,
+    arguments,
+    copy_term,
+    flatten,
+    is_ground,
+    rebuild,
+    signature,
+)
 
 Key: TypeAlias = tuple[Any, ...]  # of a predicate
 Step: TypeAlias = int | None  # None for what has no time index
@@ -37,6 +48,15 @@ class Inputs:
         self.observations = observations or {}
         self.dt = dt
         self._indexes: dict[tuple[bool, str, int], Index[Term]] = {}
+
+    @cached_property
+    def _has_gaps(self) -> bool:
+        return not all(map(is_ground, self.observations.values()))
+
+    def observed(self, name: Term) -> Term:
+        """An observation's value, with new variables for its missing parts."""
+        value = self.observations[name]
+        return copy_term(value) if self._has_gaps else value
 
     def matching(self, pattern: Term, *, observed: bool) -> Any:
         """The actions, or the names of the observations, that may unify with a pattern."""

@@ -129,7 +129,7 @@ class SceneTracker:
             observations["rest"] = "unseen"
             actions.append(Compound("eye", view.eye))
         self._sight.view = view
-        self._belief.step(observations, actions, dt)
+        self._belief.step(observations, actions, float(dt))
         self._tracks = {
             d.track: t for d, t in zip(seen, numbered, strict=True) if d.track is not None
         }
