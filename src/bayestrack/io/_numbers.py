@@ -56,6 +56,7 @@ def read_numbers(path: FilePath) -> Floats:
 
 
 def _split(line: str) -> list[str]:
+    line = re.sub(r'"(-?\d+),(\d+)"', r"\1.\2", line)
     line = re.sub(r"[\[\]()\"']", "", line.replace("\N{MINUS SIGN}", "-")).strip().strip(",;|")
     if not line.strip(",;| \t"):
         return []

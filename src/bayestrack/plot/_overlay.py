@@ -1,8 +1,12 @@
 """A box estimate drawn on its frame."""
 
+from collections.abc import Sequence
+from functools import cache
+
 import numpy as np
 import PIL.Image
 import PIL.ImageDraw
+import PIL.ImageFont
 from numpy.typing import ArrayLike
 
 from bayestrack._frames import as_rgb
@@ -12,14 +16,15 @@ from bayestrack.tracking import Estimate
 __all__ = ["draw_estimate"]
 
 _SEEN, _LOST, _PARTICLE = (0, 255, 90), (255, 60, 60), (255, 230, 0)
+_font = cache(PIL.ImageFont.load_default)
 
 
 def draw_estimate(
-    frame: ArrayLike, estimate: Estimate, particles: ArrayLike | None = None
+    frame: ArrayLike, estimate: Estimate | Sequence[Estimate], particles: ArrayLike | None = None
 ) -> Image:
-    """A copy of the frame with the box, the particles' centres and a confidence bar (fig. 11).
+    """A copy of the frame with each box, the particles' centres and confidence bars (fig. 11).
 
-    The box and the bar are green while the target is visible, and red while it is lost.
+    A box and its bar are green while the target is visible, and red while it is lost.
     """
     picture = PIL.Image.fromarray(as_rgb(frame))
     draw = PIL.ImageDraw.Draw(picture)
@@ -27,11 +32,13 @@ def draw_estimate(
     if particles is not None:
         boxes = np.asarray(particles, dtype=np.float64)
         draw.point((boxes[:, :2] + boxes[:, 2:] / 2).ravel().tolist(), fill=_PARTICLE)
-    color = _SEEN if estimate.visible else _LOST
-    x, y, width, height = estimate.box
-    draw.rectangle((x, y, x + width, y + height), outline=color, width=2 * pen)
-    draw.rectangle((0, 0, 5 * pen, rows), fill="black")
-    draw.rectangle((0, rows * (1 - estimate.confidence), 5 * pen, rows), fill=color)
-    label = f"{estimate.confidence:.2f}" + ("" if estimate.visible else " lost")
-    draw.text((9 * pen, 2 * pen), label, color, font_size=12 * pen, stroke_width=1, stroke_fill=0)
+    for index, each in enumerate([estimate] if isinstance(estimate, Estimate) else estimate):
+        color = _SEEN if each.visible else _LOST
+        x, y, width, height = each.box
+        draw.rectangle((x, y, x + width, y + height), outline=color, width=2 * pen)
+        left = 6 * pen * index
+        draw.rectangle((left, 0, left + 4 * pen, rows), fill="black")
+        draw.rectangle((left, rows * (1 - each.confidence), left + 4 * pen, rows), fill=color)
+        label = f"{each.confidence:.2f}" + ("" if each.visible else " lost")
+        draw.text((x, y - 13 * pen), label, color, _font(11 * pen), stroke_width=1, stroke_fill=0)
     return np.array(picture)

@@ -39,5 +39,5 @@ def track_quality(
             frames = np.arange(len(overlaps))
             ax.fill_between(frames, 0, 1, absent.tolist(), color="0.88", label="Target hidden")
     ax.set(xlabel="Frame", ylabel="Confidence or overlap", ylim=(-0.02, 1.02))
-    ax.legend(loc="lower left")
+    ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3, frameon=False)
     return ax

@@ -13,6 +13,8 @@ from bayestrack.tracking._tracker import Tracker
 class MultiTracker:
     """One tracker for each box. They share the work on each frame, such as the camera's motion.
 
+    A tracker that has lost its target never takes over one that another tracker holds.
+
     Parameters
     ----------
     frame, boxes
@@ -49,4 +51,8 @@ class MultiTracker:
     def update(self, frame: ArrayLike, camera_motion: ArrayLike | None = None) -> list[Estimate]:
         """Find every target in the next frame. See `ParticleTracker.update`."""
         shared, motion = self.trackers[0]._next_frame(frame), as_homography(camera_motion)
-        return [tracker._step(shared, motion) for tracker in self.trackers]
+        for tracker in self.trackers:
+            others = (other.estimate for other in self.trackers if other is not tracker)
+            taken = np.array([other.box for other in others if other.visible]).reshape(-1, 4)
+            tracker._step(shared, motion, taken)
+        return self.estimates

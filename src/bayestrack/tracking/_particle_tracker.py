@@ -10,14 +10,15 @@ from numpy.typing import ArrayLike
 from bayestrack._frames import as_box, as_rgb
 from bayestrack._types import Bools, Floats, Seed
 from bayestrack.particle_filter import resample, reweight
-from bayestrack.tracking._boxes import NO_BOXES, around, center
+from bayestrack.tracking._boxes import NO_BOXES, around, center, separation
 from bayestrack.tracking._camera_motion import picture_shift, thumbnail_spectrum
 from bayestrack.tracking._cue import Cue, Frame, Prediction
 from bayestrack.tracking._dynamics import Dynamics, main_mode, to_boxes, warp
 from bayestrack.tracking._visibility import Visibility
 
 MAX_PARTICLES = 1_000_000
-_LEAP_SIZES = 1.5
+_LEAP_SIZES = 1.5  # a move of more box sizes than this is a leap
+_TAKEN_REACH, _TAKEN_COST = 0.4, 30.0
 
 
 @dataclass(frozen=True)
@@ -88,11 +89,12 @@ class ParticleTracker:
         self.dynamics = dynamics or Dynamics()
         self._rng = np.random.default_rng(rng)
         self._shape, self._index, self._visibility = image.shape, 0, Visibility()
+        self.estimate = Estimate(tuple(first.tolist()), 1.0, True)
+        first = _trackable_part(first, image.shape)
         self._mode = np.r_[first[:2] + first[2:] / 2, np.log(first[2:]), 0, 0][np.newaxis]
         self._states = np.repeat(self._mode, n_particles, axis=0)
         self.particles = to_boxes(self._states)
         self.weights = np.full(n_particles, 1 / n_particles)
-        self.estimate = Estimate(tuple(first.tolist()), 1.0, True)
         start = Frame(image, 0)
         self._moving_camera = moving_camera
         self._thumbnail = thumbnail_spectrum(image) if moving_camera else None
@@ -117,7 +119,10 @@ class ParticleTracker:
     def _next_frame(self, frame: ArrayLike) -> Frame:
         return Frame(as_rgb(frame, self._shape), self._index + 1)
 
-    def _step(self, frame: Frame, camera_motion: Floats | None) -> Estimate:
+    def _step(
+        self, frame: Frame, camera_motion: Floats | None, taken: Floats = NO_BOXES
+    ) -> Estimate:
+        """`taken` holds the boxes of other targets, which a lost tracker must leave alone."""
         thumbnail = frame.shared(thumbnail_spectrum) if self._moving_camera else None
         if camera_motion is None:
             camera_motion = np.eye(3)
@@ -135,15 +140,19 @@ class ParticleTracker:
             log_weights += _checked(
                 cue.log_likelihood(frame, boxes), cue, "log_likelihood", len(boxes)
             )
+        if len(taken) and not prediction.searching:  # targets in sight may cross
+            taken = taken[separation(taken, prediction.box) > 1]
+        for other in taken:
+            log_weights -= _TAKEN_COST * (separation(boxes, other) < _TAKEN_REACH)
         weights = reweight(None, log_weights, step=frame.index).weights
-        mode, box, evidence = self._assess(frame, states, weights)
+        mode, box, evidence = self._assess(frame, states, weights, taken)
         leap, refused = bool(_leaps(box, prediction)), -math.inf
         if leap and self._visibility.log_odds(evidence, leap) < 0:
             stay = log_weights + np.where(_leaps(boxes, prediction), -np.inf, 0.0)
             if stay.max() > -np.inf:
                 leap, refused = False, evidence
                 weights = reweight(None, stay, step=frame.index).weights
-                mode, box, evidence = self._assess(frame, states, weights)
+                mode, box, evidence = self._assess(frame, states, weights, taken)
 
         log_odds = self._visibility.log_odds(evidence, leap)
         confidence = 0.5 + 0.5 * math.tanh(log_odds / 2)
@@ -183,12 +192,13 @@ class ParticleTracker:
         return prediction
 
     def _assess(
-        self, frame: Frame, states: Floats, weights: Floats
+        self, frame: Frame, states: Floats, weights: Floats, taken: Floats
     ) -> tuple[Floats, Floats, float]:
         """The main mode, its box as the cues resize it, and the log-odds that it is the target."""
         mode = main_mode(states, weights)
         box = to_boxes(mode)[0]
-        if not (0 <= mode[0, 0] <= self._shape[1] and 0 <= mode[0, 1] <= self._shape[0]):
+        in_frame = 0 <= mode[0, 0] <= self._shape[1] and 0 <= mode[0, 1] <= self._shape[0]
+        if not in_frame or any(separation(box, other) < _TAKEN_REACH for other in taken):
             return mode, box, -math.inf
         for cue in self.cues:
             size = _checked(cue.resize(frame, box), cue, "resize", 2)
@@ -196,6 +206,13 @@ class ParticleTracker:
                 box = around(mode[0, :2], np.maximum(size, 1.0))
         evidence = sum(_checked(cue.evidence(frame, box), cue, "evidence") for cue in self.cues)
         return mode, box, float(evidence)
+
+
+def _trackable_part(box: Floats, frame_shape: tuple[int, ...]) -> Floats:
+    """The box, or its part in the frame if that is under half: the rest has no appearance."""
+    corner = np.maximum(box[:2], 0)
+    size = np.minimum(box[:2] + box[2:], frame_shape[1::-1]) - corner
+    return box if size.prod() > 0.5 * box[2:].prod() else np.r_[corner, np.maximum(size, 1)]
 
 
 def _leaps(boxes: Floats, prediction: Prediction) -> Bools:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bayestrack._compile import kernel
 from bayestrack._types import Bools, Floats, Ints
 from bayestrack.tracking._boxes import NO_BOXES, around, center, separation
 from bayestrack.tracking._cue import Cue, Frame, Prediction
@@ -39,7 +40,7 @@ class SearchCue(Cue):
 
     def start(self, frame: Frame, box: Floats, rng: np.random.Generator) -> None:
         self._template, self._rng = Template(frame.image, box), rng
-        self._size, self._usual, self._searching = box[2:], 0.85, False
+        self._size, self._usual, self._barred = box[2:], 0.85, NO_BOXES
         self._sweep, self._band = 0, 0
         self._tried: list[Floats] = []
         self._others: list[_LookAlike] = []
@@ -53,18 +54,20 @@ class SearchCue(Cue):
     def propose(self, frame: Frame, prediction: Prediction) -> Floats:
         shift = np.array([*prediction.camera_shift, 0, 0])
         self._others = [other for other in self._others if _follow(other, frame, shift)]
-        self._searching = prediction.searching
+        self._barred = self.look_alikes
+        if not prediction.searching and self._others:  # a target in sight may cross one
+            self._barred = self._barred[separation(self._barred, prediction.box) > 1]
         if not prediction.searching:
             self._sweep, self._band, self._tried = 0, 0, []
             return NO_BOXES
         boxes = self._search(frame)
         self._tried = [tried + shift for tried in self._tried[-_REST:]]
-        stale = _same(boxes, np.concatenate([NO_BOXES, *self._tried])) | self._ruled_out(boxes)
+        stale = _same(boxes, np.concatenate([NO_BOXES, *self._tried])) | _near(boxes, self._barred)
         self._tried.append(boxes[~stale][:_PROPOSALS])
         return self._tried[-1]
 
     def log_likelihood(self, frame: Frame, boxes: Floats) -> Floats:
-        return -_VETO * self._ruled_out(boxes) if self._searching else np.zeros(len(boxes))
+        return -_VETO * _near(boxes, self._barred)
 
     def learn(self, frame: Frame, box: Floats, confidence: float) -> None:
         self._size = box[2:]
@@ -84,7 +87,7 @@ class SearchCue(Cue):
         new = (
             (matches > _ALIKE * self._usual)
             & (separation(boxes, target) > 1)
-            & ~self._ruled_out(boxes)
+            & ~_near(boxes, self.look_alikes)
         )
         for box, match in zip(boxes[new], matches[new], strict=True):
             self._others.append(
@@ -92,12 +95,6 @@ class SearchCue(Cue):
             )
         alike = [other for other in self._others if other.likeness > _ALIKE * self._usual]
         self._others = sorted(alike, key=lambda other: -other.likeness)[:_MAX_LOOK_ALIKES]
-
-    def _ruled_out(self, boxes: Floats) -> Bools:
-        near = np.zeros(len(boxes), dtype=bool)
-        for other in self._others:
-            near |= separation(boxes, other.box) < 0.6
-        return near
 
     def _search(self, frame: Frame) -> Floats:
         """Go on through the scales and the bands of the frame. The boxes come best first."""
@@ -131,6 +128,18 @@ def _follow(other: _LookAlike, frame: Frame, camera_shift: Floats) -> bool:
     return bool(
         match > _STILL_ITSELF and 0 < x < frame.image.shape[1] and 0 < y < frame.image.shape[0]
     )
+
+
+@kernel
+def _near(boxes: Floats, others: Floats) -> Bools:
+    near = np.zeros(len(boxes), dtype=np.bool_)
+    for k in range(len(others)):
+        x, y, width, height = others[k]
+        for i in range(len(boxes)):
+            across = abs(boxes[i, 0] - x + (boxes[i, 2] - width) / 2) / width
+            down = abs(boxes[i, 1] - y + (boxes[i, 3] - height) / 2) / height
+            near[i] |= max(across, down) < 0.6
+    return near
 
 
 def _same(boxes: Floats, others: Floats) -> Bools:
