@@ -4,6 +4,8 @@ Each public module here is one command, and holds it as `command`: a function or
 They import the library inside their functions, so that `--help` is quick.
 """
 
+import atexit
+import gc
 import importlib
 import pkgutil
 import sys
@@ -15,6 +17,7 @@ __all__ = ["main"]
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command. What the user can mend is one line on stderr, with no traceback."""
+    atexit.register(gc.freeze)  # the last collection, over all of Numba, would take 0.2 s
     try:
         _build_app()(arguments, prog_name="bayestrack")
     except (ValueError, TypeError, OSError, ImportError) as error:

@@ -1,5 +1,6 @@
 """`bayestrack track`."""
 
+import gc
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -43,6 +44,7 @@ def command(
 ) -> None:
     """Follow a target through a video, and write its box in every frame."""
     boxes = [parse_box(text) for text in box or []]
+    gc.set_threshold(50_000)  # loading Numba makes many objects and no garbage
     from bayestrack.cli._track_job import TrackJob
 
     announce_compiling()

@@ -33,7 +33,7 @@ def read_boxes(path: FilePath) -> Floats:
         if not np.isfinite(box).all():
             raise ValueError(
                 f"{path}, line {line}: expected x,y,width,height or a polygon's corners, "
-                f"not these {len(row)} numbers"
+                f"not these {len(row)} numbers: {row[:8]}"
             )
     boxes[(boxes[:, 2:] <= 0).any(axis=1)] = np.nan
     return boxes

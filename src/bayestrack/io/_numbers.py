@@ -25,11 +25,11 @@ def read_text(path: FilePath) -> str:
 
 
 def parse_table(text: str, path: FilePath) -> Table:
-    """Skip empty lines, `#` comments and lines of words above the first row."""
+    """Skip empty lines, `# comments` and lines of words above the first row."""
     header: list[str] = []
     rows = {}
     for number, line in enumerate(text.split("\n"), start=1):
-        fields = _split(line.partition("#")[0])
+        fields = _split(line.partition("# ")[0])
         values = [value for value in map(_to_float, fields) if value is not None]
         if fields and len(values) == len(fields):
             rows[number] = values
@@ -61,7 +61,7 @@ def _split(line: str) -> list[str]:
     if not line.strip(",;| \t"):
         return []
     # Beside another separator, a comma between digits is a decimal comma.
-    if re.search(r"[;|]|[^,\s]\s+[^,\s]", line) and not re.search(r",\d+,|,\s", line):
+    if re.search(r"[;|]|[^,\s]\s+[^,\s]", line) and not re.search(r",\d+,|,\s|\.", line):
         line = line.replace(",", ".")
     return re.split(r"\s*[,;|]\s*|\s+", line.strip())
 

@@ -37,7 +37,7 @@ class ContrastCue(Cue):
     def start(self, frame: Frame, box: Floats, rng: np.random.Generator) -> None:
         self._rng, self._size = rng, box[2:]
         self._target, self._around = self._histograms(frame, box)
-        self._remembered = self._target.copy()
+        self._remembered = self._target
 
     def propose(self, frame: Frame, prediction: Prediction) -> Floats:
         if not prediction.searching:
@@ -67,9 +67,9 @@ class ContrastCue(Cue):
     def learn(self, frame: Frame, box: Floats, confidence: float) -> None:
         self._size = box[2:]
         target, surroundings = self._histograms(frame, box)
-        self._target += _RATE * (target - self._target)
-        self._around += _RATE * (surroundings - self._around)
-        self._remembered += _MEMORY_RATE * (target - self._remembered)
+        self._target = self._target + _RATE * (target - self._target)
+        self._around = self._around + _RATE * (surroundings - self._around)
+        self._remembered = self._remembered + _MEMORY_RATE * (target - self._remembered)
 
     def _histograms(self, frame: Frame, box: Floats) -> Floats:
         """Of the box, and of its surroundings."""

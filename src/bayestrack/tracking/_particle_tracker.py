@@ -18,7 +18,7 @@ from bayestrack.tracking._visibility import Visibility
 
 MAX_PARTICLES = 1_000_000
 _LEAP_SIZES = 1.5  # a move of more box sizes than this is a leap
-_TAKEN_REACH, _TAKEN_COST = 0.4, 30.0
+_TAKEN_REACH, _TAKEN_COST = 0.8, 30.0
 
 
 @dataclass(frozen=True)

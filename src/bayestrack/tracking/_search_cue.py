@@ -67,7 +67,7 @@ class SearchCue(Cue):
         return self._tried[-1]
 
     def log_likelihood(self, frame: Frame, boxes: Floats) -> Floats:
-        return -_VETO * _near(boxes, self._barred)
+        return np.where(_near(boxes, self._barred), -_VETO, 0.0)
 
     def learn(self, frame: Frame, box: Floats, confidence: float) -> None:
         self._size = box[2:]

@@ -66,10 +66,10 @@ class SizeCue(Cue):
     def learn(self, frame: Frame, box: Floats, confidence: float) -> None:
         rate = max(_RATE, 1 / (self._count + 3)) if self._count else 1.0
         peak = self._transform @ np.exp(-0.5 * (self._rungs - self._found) ** 2)
-        self._numerator *= float32(1 - rate)
-        self._numerator += (rate * peak.conj()).astype(np.complex64)[:, np.newaxis] * self._sample
+        gains = (rate * peak.conj()).astype(np.complex64)[:, np.newaxis]
+        self._numerator = float32(1 - rate) * self._numerator + gains * self._sample
         energy = np.vecdot(self._sample, self._sample).real
-        self._denominator += rate * (energy - self._denominator)
+        self._denominator = self._denominator + rate * (energy - self._denominator)
         self._count += 1
 
     def _look(self, frame: Frame, box: Floats) -> np.ndarray:

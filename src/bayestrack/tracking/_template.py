@@ -37,7 +37,7 @@ class Template:
         """Move toward the box's picture, and return how well it matched."""
         picture = _picture(image, grown(box, _CONTEXT), self.cells)
         match = float(_match(picture, self._picture)[0, 0])
-        self._picture += float32(rate) * (picture - self._picture)
+        self._picture = self._picture + float32(rate) * (picture - self._picture)
         return match
 
     def find(self, image: Image, region: Floats, cells: Ints, count: int) -> tuple[Floats, Floats]:
