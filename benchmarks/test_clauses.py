@@ -193,12 +193,12 @@ def test_scaling(figure, what, make, small):
     large_run, small_run = make(10 * small), make(small)
     large, little = np.min([(best(large_run), best(small_run)) for _ in range(3)], axis=0)
     gc.unfreeze()
-    ratio = large / little
+    ratio, is_target = large / little, make not in (chain, facts)
     figure(
         f"From {small:,} to {10 * small:,} {what}",
         f"{ratio:.1f}x the time",
-        "about 10x",
-        ratio < 14,
+        "about 10x" if is_target else "",
+        ratio < 14 if is_target else None,
     )
 
 

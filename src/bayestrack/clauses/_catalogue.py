@@ -23,6 +23,7 @@ from bayestrack.clauses._gaussians import CutGaussian, Gaussian, Proposal, covar
 from bayestrack.clauses._population import Number, Population, Subset
 from bayestrack.clauses._terms import (
     CONS,
+    NIL,
     VARYING,
     Term,
     Var,
@@ -36,6 +37,7 @@ from bayestrack.clauses._terms import (
     show,
     signature,
     tuple_items,
+    unchain,
     vector_items,
 )
 
@@ -158,10 +160,11 @@ def _bool(read: Parameters, term: Term) -> Distribution:
 
 
 def _uniform(read: Parameters, term: Term) -> Distribution:
-    term = deref(term)
-    if is_compound(term, ":") or is_compound(term, ".."):
-        return _grid(read, term)
-    options = list_items(term)
+    options, tail = unchain(term, CONS)
+    if tail is not NIL:
+        if not options and (is_compound(tail, ":") or is_compound(tail, "..")):
+            return _grid(read, tail)
+        options = list_items(term)
     if not {tuple, Var}.isdisjoint(map(type, options)):
         options = [resolve(option) for option in options]
         if any(map(has_free, options)):

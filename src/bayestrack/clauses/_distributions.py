@@ -20,6 +20,7 @@ from bayestrack.clauses._population import (
     pack,
     same_labels,
     union,
+    unpack,
     worlds_named,
 )
 from bayestrack.clauses._terms import (
@@ -197,11 +198,14 @@ def draw_from_lists(population: Population, lists: list[tuple[int, Categorical]]
     """One of equally likely options for each world, in one pass however many lists there are."""
     if len(lists) == 1:
         return lists[0][1].draw(population, population.subset(lists[0][0]))
+    # Each world's list, by number, is put together from one mask for each binary digit.
     which = np.zeros(population.n, np.min_scalar_type(len(lists)))
     for bit in reversed(range((len(lists) - 1).bit_length())):
-        worlds = union([mask for number, (mask, _) in enumerate(lists) if number >> bit & 1])
+        worlds = 0
+        for number, (mask, _) in enumerate(lists):
+            worlds = worlds | mask if number >> bit & 1 else worlds
         which += which
-        which += population.subset(worlds).flags().view(np.uint8)
+        which += unpack(worlds, population.n).view(np.uint8)
     lengths = [len(law.options) for _, law in lists]
     index = which.astype(np.int64)
     uniform = population.rng.random(population.n)

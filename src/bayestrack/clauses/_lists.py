@@ -22,6 +22,8 @@ from bayestrack.clauses._terms import (
 
 def lists_of(machine: Machine, solutions: list[Case], mask: int) -> list[tuple[int, list[Term]]]:
     """The list of solutions that each world has, for as few sets of worlds as can be."""
+    if (nested := _nested_lists(machine, solutions, mask)) is not None:
+        return nested
     parts = [mask]
     groups = None
     for worlds, _ in solutions:
@@ -39,6 +41,22 @@ def lists_of(machine: Machine, solutions: list[Case], mask: int) -> list[tuple[i
                 return _lists_by_length(machine, solutions, mask)
     machine.charge(len(parts) * len(solutions) // 4)
     return [(part, [term for worlds, term in solutions if worlds & part]) for part in parts]
+
+
+def _nested_lists(
+    machine: Machine, solutions: list[Case], mask: int
+) -> list[tuple[int, list[Term]]] | None:
+    """If each solution's worlds are among the last one's, as in a range, each list is a start."""
+    terms = [term for _, term in solutions]
+    lists = []
+    for length, (worlds, _) in enumerate(solutions):
+        if worlds is not mask and (ending := mask ^ worlds):
+            if ending & worlds:
+                return None
+            lists.append((ending, length))
+        mask = worlds
+    machine.charge(sum(length for _, length in lists) // 4)
+    return [*[(worlds, terms[:length]) for worlds, length in lists], (mask, terms)]
 
 
 def _lists_by_length(

@@ -32,6 +32,11 @@ def pack(flags: Bools) -> int:
     return int.from_bytes(np.packbits(flags, bitorder="little").tobytes(), "little")
 
 
+def unpack(mask: int, n: int) -> Bools:
+    packed = np.frombuffer(mask.to_bytes((n + 7) // 8, "little"), np.uint8)
+    return np.unpackbits(packed, count=n, bitorder="little").view(np.bool_)
+
+
 def plain(value: float) -> int | float:
     """One world's entry of an array, which holds whole numbers as floats."""
     return int(value) if value % 1 == 0 and abs(value) < 2**53 else value
@@ -59,7 +64,7 @@ class Subset:
     def __init__(self, mask: int, n: int) -> None:
         self.mask = mask
         self.n = n
-        self.whole = mask.bit_length() == n and not mask & (mask + 1)
+        self.whole = mask.bit_length() == n and mask & 1 == 1 and not mask & (mask + 1)
         self._index: Ints | None = None
 
     @property
@@ -67,10 +72,7 @@ class Subset:
         return self.n if self.whole else len(self.index)
 
     def flags(self) -> Bools:
-        if self.whole:
-            return np.ones(self.n, np.bool_)
-        packed = np.frombuffer(self.mask.to_bytes((self.n + 7) // 8, "little"), np.uint8)
-        return np.unpackbits(packed, count=self.n, bitorder="little").view(np.bool_)
+        return np.ones(self.n, np.bool_) if self.whole else unpack(self.mask, self.n)
 
     @property
     def index(self) -> Ints:
