@@ -95,6 +95,9 @@ def estimate(
     damper_open: Annotated[
         float | None, typer.Option(help="With --airflow: the damper's reading when fully open.")
     ] = None,
+    trust_airflow: Annotated[
+        bool, typer.Option("--trust-airflow", help="Do not check it against the CO2's decay.")
+    ] = False,
     causal: Annotated[
         bool, typer.Option("--causal/--whole-log", help="Use only the past of each row.")
     ] = False,
@@ -122,12 +125,17 @@ def estimate(
     log = _read(files, count=False, **options)
     if volume is not None and airflow is not None:
         nominal = occupancy.MassBalanceEstimator(
-            volume, airflow, causal=causal, damper_open=damper_open
+            volume, airflow, causal=causal, damper_open=damper_open, check_airflow=not trust_airflow
         )
         estimates = nominal.fit(log).estimate(log, coverage)
         if nominal.damper_open_ and not damper_open:
             tell(
                 f"The damper is taken to be fully open at {nominal.damper_open_:g} (--damper-open)."
+            )
+        if nominal.airflow_ < airflow:
+            tell(
+                f"CO2 falls too slowly for {airflow:g} m3/h, so {nominal.airflow_:.0f} is used "
+                "(--trust-airflow keeps yours)."
             )
     elif train:
         past = _read_labelled(train, count, options)

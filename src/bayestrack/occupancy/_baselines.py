@@ -44,7 +44,7 @@ class TimeOfDay(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         check_coverage(coverage)
         low, high = (
-            _look_up(self.counts_.groupby(level=0).quantile(q), X, self.counts_.quantile(q))
+            _look_up(self.counts_.groupby(level=0).quantile(q), X, float(self.counts_.quantile(q)))
             for q in (0.5 - coverage / 2, 0.5 + coverage / 2)
         )
         return low, high

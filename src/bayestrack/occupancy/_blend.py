@@ -1,6 +1,6 @@
 """One count from the members' counts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -33,6 +33,9 @@ class Blend:
     causal: bool
     trust: float  # in the sensors; at 0 the calendar alone decides
     weights: Floats  # of the average, and then of each member
+    spread: float  # of the counts
+    reliance: float  # on the physics alone, for a crowd at an hour that never had one
+    quiet: float = 0.0  # counts well below this are noise, and are pressed toward zero
 
     @classmethod
     def of(
@@ -59,12 +62,25 @@ class Blend:
         share = np.interp(clearness, [1.5, 3.0], [0.0, 1.0])
         weights = share * _weights(options, counts)
         weights[0] += 1.0 - share
-        return cls(causal, trust, weights)
+        spread = float(counts.std()) + 1e-6
+        unexplained = np.sqrt(np.mean((held_out.physics - counts) ** 2)) / spread
+        reliance = trust * float(np.interp(unexplained, [0.42, 0.52], [1.0, 0.0]))
+        blend = cls(causal, trust, weights, spread, reliance)
+        raw = blend.count(held_out, minutes)
+        levels = counts.std() * np.array([0.0, 0.04, 0.08, 0.15])
+        quiet = min(levels, key=lambda level: np.sum((_hushed(raw, level) - counts) ** 2))
+        return replace(blend, quiet=float(quiet))
 
     def count(self, members: Members, minutes: Floats) -> Floats:
         departure = _average(members, minutes, causal=self.causal) - members.calendar
         options = np.array([members.calendar + self.trust * departure, *members])
-        return np.asarray((self.weights @ options).clip(0.0))
+        count = _hushed((self.weights @ options).clip(0.0), self.quiet)
+        return np.maximum(count, self.reliance * self.surprise(members))
+
+    def surprise(self, members: Members) -> Floats:
+        """The physics' count where it is far above all that the hour has seen, and else 0."""
+        above = (members.physics - _ceiling(members)) / self.spread
+        return np.asarray(np.interp(above, [1.0, 2.0], [0.0, 1.0]) * members.physics)
 
     def evidence(self, members: Members) -> Floats:
         """The most people that the sensors speak for, whatever the hour."""
@@ -72,9 +88,13 @@ class Blend:
         return self.trust * most + (1.0 - self.trust) * members.calendar
 
 
+def _ceiling(members: Members) -> Floats:
+    """A little CO2 at an hour when the room is never used has mostly come from elsewhere."""
+    return 8.0 * members.calendar + 1.0
+
+
 def _average(members: Members, minutes: Floats, *, causal: bool) -> Floats:
-    # CO2 at an hour when the room is never used has mostly come from elsewhere.
-    ceiling = 8.0 * members.calendar + 1.0
+    ceiling = _ceiling(members)
     trees, regression, physics = (
         np.minimum(x, ceiling + 0.15 * (x - ceiling))
         for x in (members.loose_trees, members.regression, members.physics)
@@ -88,6 +108,10 @@ def _average(members: Members, minutes: Floats, *, causal: bool) -> Floats:
     slow += looking_back(minutes).mean(difference[::-1], _SLOW_MINUTES)[::-1]
     level = 0.48 * trees + 0.28 * regression + 0.24 * physics
     return np.asarray((level + 0.43 * (difference - slow / 2)).clip(0.0))
+
+
+def _hushed(count: Floats, level: float) -> Floats:
+    return count**3 / (count**2 + level**2) if level else count
 
 
 def _weights(options: Floats, counts: Floats) -> Floats:

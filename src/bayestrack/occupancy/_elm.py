@@ -104,7 +104,7 @@ class ELM(BaseEstimator):  # type: ignore[misc]
     @property
     def biases_(self) -> Floats:
         """The random bias of each neuron."""
-        return self._training.weights[-1]
+        return self._training.weights[-1, :]
 
     @property
     def output_weights_(self) -> Floats:

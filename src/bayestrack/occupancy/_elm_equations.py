@@ -83,7 +83,8 @@ class NormalEquations:
                 X[rows], axis=0, return_inverse=True, return_counts=True
             )
             members = sparse.csr_array((np.ones(which.size), (which, np.arange(which.size))))
-            self._add_weighted(distinct, members @ encode(y[rows]), np.sqrt(repeats)[:, None])
+            targets = np.asarray(members @ encode(y[rows]))
+            self._add_weighted(distinct, targets, np.sqrt(repeats)[:, None])
 
     def solve(self, C: float) -> Floats:
         """The output weights (I/C + HᵀH)⁻¹ HᵀT."""

@@ -16,7 +16,7 @@ from bayestrack._types import Floats
 BUSY = 5  # people
 _MOST_ROWS = 4000
 # Misses allowed on held-out rows, as multiples of 1 - coverage.
-_MISSES, _BUSY_MISSES = 0.9, 1.25
+_MISSES, _BUSY_MISSES = 0.9, 1.15
 _TAILS = np.array([0.01, 0.02, 0.03, 0.04, 0.05, 0.06, 0.07, 0.08, 0.1, 0.12])
 
 

@@ -12,7 +12,7 @@ from bayestrack.occupancy._calendar import Profile
 from bayestrack.occupancy._features import calendar_features
 from bayestrack.occupancy._readings import MINUTES_A_DAY
 
-_RIDGE = 0.1
+_RIDGE = 0.2
 _ROWS_A_TREE = 8000
 _BLOCK_ROWS = 16_384
 
@@ -84,7 +84,9 @@ class Learners:
     greedy: ExtraTreesRegressor
 
     @classmethod
-    def of(cls, rows: Rows, counts: Floats, spread: float, n_trees: int, seed: int) -> Self:
+    def of(
+        cls, rows: Rows, counts: Floats, spread: float, n_trees: int, seed: int, *, causal: bool
+    ) -> Self:
         profile = Profile.of(rows.clock, counts)
         usual = profile.mean(rows.clock)
         # Neighbouring minutes say the same, so each learner sees one row in about four minutes.
@@ -105,7 +107,12 @@ class Learners:
 
         # A few weeks hold few busy days, and nearly random splits overfit them least. The greedy
         # trees are for rooms where one input, such as the light, says almost everything.
-        return cls(profile, regression, forest(n_trees, 2, 1), forest(1 + n_trees // 16, 0.3, 4))
+        return cls(
+            profile,
+            regression,
+            forest(n_trees, 2, 1 if causal else 4),
+            forest(1 + n_trees // 16, 0.3, 4),
+        )
 
     def predict(self, rows: Rows) -> Floats:
         """(4, rows): by the calendar, the regression, the loose trees and the greedy trees."""
@@ -122,8 +129,8 @@ class Learners:
 def _tree_table(rows: Rows, usual: Floats) -> Floats32:
     # The date and the baseline let trees tell a season, or a counter's bad day, from the rest.
     period = [rows.clock / MINUTES_A_DAY - 19_000, np.nan_to_num(rows.baseline)]
-    columns = [rows.features, calendar_features(rows.clock), usual, *period, *period]
-    return np.ascontiguousarray(np.column_stack(columns), dtype=np.float32)
+    table = np.column_stack((rows.features, calendar_features(rows.clock), usual, *period, *period))
+    return np.ascontiguousarray(table, dtype=np.float32)
 
 
 def _mean_vote(forest: ExtraTreesRegressor, table: Floats32) -> Floats:

@@ -66,7 +66,7 @@ class Memory:
         self._asked += 1
         if math.isnan(state[0]):
             state[0] = start
-        return summary(np.require(x, requirements="CW"), self.dt, state, float(setting))
+        return summary(np.require(x, requirements=["C", "W"]), self.dt, state, float(setting))
 
 
 @kernel

@@ -32,7 +32,9 @@ def fit_physics(
     minutes, target = averaged(readings.minutes), averaged(counts)
     coarse = Air(
         np.diff(minutes, prepend=minutes[0] - _STEP_MINUTES),
-        *map(averaged, (air.co2, air.excess, air.damper)),
+        averaged(air.co2),
+        averaged(air.excess),
+        averaged(air.damper),
         np.minimum.reduceat(air.age[chosen], firsts),
     )
     labelled = np.isfinite(target)

@@ -122,7 +122,7 @@ def counts_of(X: pd.DataFrame, y: ArrayLike) -> Floats:
     if counts.shape not in ((len(X),), (len(X), 1)):
         raise ValueError(f"y needs a count for each of X's {len(X)} rows, not shape {counts.shape}")
     index = y.index if isinstance(y, pd.Series | pd.DataFrame) else None
-    if isinstance(index, pd.DatetimeIndex) and (index.values != X.index.values).any():
+    if isinstance(index, pd.DatetimeIndex) and (_minutes(index) != _minutes(times_of(X))).any():
         raise ValueError("X and y have different times: align them with y.reindex(X.index)")
     counts = checked_counts(counts.ravel(), "y")
     if np.isnan(counts).all():
@@ -138,4 +138,5 @@ def in_rows(values: Floats, order: Ints) -> Floats:
 
 
 def _minutes(times: pd.DatetimeIndex) -> Floats:
-    return times.values.astype("datetime64[ms]").astype(np.int64) / 60_000.0
+    plain = times if times.tz is None else times.tz_convert(None)
+    return plain.to_numpy().astype("datetime64[ms]").astype(np.int64) / 60_000.0

@@ -58,11 +58,13 @@ class RoomModel:
         by_learners = np.empty((4, len(used)))
         for group in np.unique(groups):
             inside, outside = np.flatnonzero(groups == group), np.flatnonzero(groups != group)
-            others = Learners.of(rows[outside], counts[outside], spread, _HELD_OUT_TREES, seed)
+            others = Learners.of(
+                rows[outside], counts[outside], spread, _HELD_OUT_TREES, seed, causal=causal
+            )
             by_learners[:, inside] = others.predict(rows[inside])
-        held_out = Members(*by_learners, by_physics[used])
+        held_out = Members._make([*by_learners, by_physics[used]])
         blend = Blend.of(held_out, readings.minutes, counts, readings.days, groups, causal=causal)
-        learners = Learners.of(rows, counts, spread, n_trees, seed)
+        learners = Learners.of(rows, counts, spread, n_trees, seed, causal=causal)
         estimates = blend.count(held_out, readings.minutes)
         varies = learners.profile.deviation(readings.clock)
         scales = error_scales(
@@ -77,11 +79,14 @@ class RoomModel:
             readings, history.memory, self.baseline, self.usual_inputs, causal=self.causal
         )
         people = count_people(self.physics, air, self.spread, history.belief, causal=self.causal)[0]
-        members = Members(*self.learners.predict(rows), people.clip(0.0))
+        members = Members._make([*self.learners.predict(rows), people.clip(0.0)])
         count, usual = self.blend.count(members, readings.minutes), members.calendar
         varies = self.learners.profile.deviation(readings.clock)
         scales = error_scales(count, usual, varies, self.blend.evidence(members), self.spread)
         heard = np.array([count, *self.intervals.around(count, scales, coverage)])
+        # Held-out days say nothing of a crowd at an unheard-of hour, so leave room for it.
+        crowd = self.blend.trust * self.blend.surprise(members)
+        heard[2] = np.maximum(heard[2], np.floor(crowd * (1.0 + coverage / 2)))
         # While the CO2 sensor is silent, only the calendar is left.
         reach = ndtri(0.5 + coverage / 2) * varies
         unheard = np.array([usual, (usual - reach).clip(0.0), usual + reach])

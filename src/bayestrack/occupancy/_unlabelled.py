@@ -11,12 +11,15 @@ from scipy.special import ndtri
 from bayestrack._types import Floats
 from bayestrack.occupancy._air import Baseline
 from bayestrack.occupancy._base import History, RoomEstimator
+from bayestrack.occupancy._decay import delivered_share
 from bayestrack.occupancy._mass_balance import Physics, count_people
+from bayestrack.occupancy._memory import Memory
 from bayestrack.occupancy._readings import Readings, Sensors
 
 _LEAKS_AN_HOUR = 0.2  # air changes, while the damper is closed
 _DAMPER_SCALES = (1.0, 10.0, 100.0, 255.0)  # a fraction, volts, percent, a byte
-_SCALE_ERROR = 0.3  # of the log of the count: real airflows and people differ from the nominal
+_HIGHEST_BASELINE = 550.0  # a log that never falls to this is of a room that never airs out
+_SCALE_ERROR = 0.4  # of the log of the count: real airflows and people differ from the nominal
 
 
 @dataclass(frozen=True)
@@ -58,9 +61,14 @@ class MassBalanceEstimator(RoomEstimator):
         the log does not exceed, or else its largest reading.
     co2_per_person : float
         In litres an hour. The default is for seated adults.
+    check_airflow : bool
+        Dampers often pass less than their rating. If the CO2 never falls nearly as fast as
+        `airflow` implies, use less, down to half. A room without a damper is not checked.
 
     Attributes
     ----------
+    airflow_ : float
+        The airflow that is used.
     damper_open_ : float or None
         The reading that was taken as fully open; None without a damper.
     """
@@ -73,15 +81,17 @@ class MassBalanceEstimator(RoomEstimator):
         causal: bool = True,
         damper_open: float | None = None,
         co2_per_person: float = 18.0,
+        check_airflow: bool = True,
     ) -> None:
         self.volume = volume
         self.airflow = airflow
         self.causal = causal
         self.damper_open = damper_open
         self.co2_per_person = co2_per_person
+        self.check_airflow = check_airflow
 
     def fit(self, X: pd.DataFrame, y: object = None) -> Self:
-        """Find the sensor's usual baseline and the damper's scale. `y` is ignored."""
+        """Find the sensor's usual baseline, the damper's scale and its flow. `y` is ignored."""
         for name in ("volume", "airflow", "co2_per_person", "damper_open"):
             value = getattr(self, name)
             if name == "damper_open" and value is None:
@@ -93,16 +103,21 @@ class MassBalanceEstimator(RoomEstimator):
             largest = sensors.damper_open or 0.0
             scale = next((x for x in _DAMPER_SCALES if largest <= 1.02 * x), largest)
             sensors = replace(sensors, damper_open=self.damper_open or scale)
-        usual = float(np.nanquantile(sensors.read(X)[0].co2, 0.02))
-        physics = self._physics(has_damper=sensors.damper_open is not None)
-        # Rooms are built for about 30 m³/h and 6 m³ a person, and are seldom full.
-        spread = max(0.3 * max(self.airflow / 30, self.volume / 6) ** 0.75, 1.0) * 2
-        self._model = _NominalRoom(bool(self.causal), Baseline(min(usual, 550.0)), physics, spread)
-        self._sensors, self.damper_open_ = sensors, sensors.damper_open
+        readings, has_damper = sensors.read(X)[0], sensors.damper_open is not None
+        baseline = Baseline(min(float(np.nanquantile(readings.co2, 0.02)), _HIGHEST_BASELINE))
+        airflow = float(self.airflow)
+        if has_damper and self.check_airflow:
+            air = baseline.air(readings, Memory(), causal=False)
+            airflow *= delivered_share(readings.minutes, air, self._physics(airflow, has_damper))
+        # A room has a seat for about every 30 m³/h or 6 m³, and large ones are seldom full.
+        spread = max(0.6 * max(airflow / 30, self.volume / 6) ** 0.75, 2.0)
+        physics = self._physics(airflow, has_damper)
+        self._model = _NominalRoom(bool(self.causal), baseline, physics, spread)
+        self._sensors, self.damper_open_, self.airflow_ = sensors, sensors.damper_open, airflow
         return self
 
-    def _physics(self, *, has_damper: bool) -> Physics:
-        rate = self.airflow / self.volume / 60
+    def _physics(self, airflow: float, has_damper: bool) -> Physics:
+        rate = airflow / self.volume / 60
         return Physics(
             g=self.co2_per_person * 1000 / self.volume / 60,
             a=min(_LEAKS_AN_HOUR / 60, rate) if has_damper else rate,

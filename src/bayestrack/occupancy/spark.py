@@ -28,6 +28,7 @@ try:
     from pyspark.ml.classification import RandomForestClassifier
     from pyspark.ml.feature import Imputer, VectorAssembler
     from pyspark.sql import DataFrame, Row, functions, types
+    from pyspark.sql.pandas.functions import pandas_udf
 except ImportError as error:
     raise ImportError('this needs Spark: pip install "bayestrack[spark]", and Java 17') from error
 
@@ -125,13 +126,13 @@ def predict(elm: ELM, rows: DataFrame) -> DataFrame:
     light._training.equations, light._training.waiting = None, []
 
     def predict_batch(inputs: pd.DataFrame) -> pd.Series:
-        known = np.isfinite(inputs).all(axis="columns")
+        known = np.isfinite(inputs.to_numpy()).all(axis=1)
         predictions = pd.Series(np.nan, index=inputs.index)
         if known.any():
             predictions[known] = light.predict(inputs[known])
         return predictions
 
-    udf = functions.pandas_udf(predict_batch, "double")  # type: ignore[call-overload]
+    udf = pandas_udf(predict_batch, "double")  # type: ignore[call-overload]
     return rows.withColumn("prediction", udf(functions.struct(*map(_number, names))))
 
 

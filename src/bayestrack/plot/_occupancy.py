@@ -38,8 +38,9 @@ def plot_occupancy(log: pd.DataFrame, estimates: pd.DataFrame) -> Figure:
         damper = air.twinx()
         damper.plot(log["damper"], color="gray", linewidth=0.7, drawstyle="steps-post")
         damper.set_ylabel("Damper, as logged", color="gray")
-    locator = AutoDateLocator()
-    air.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))
+    locator = AutoDateLocator()  # type: ignore[no-untyped-call]
+    labels = ConciseDateFormatter(locator)  # type: ignore[no-untyped-call]
+    air.xaxis.set(major_locator=locator, major_formatter=labels)
     air.margins(x=0)
     return figure
 

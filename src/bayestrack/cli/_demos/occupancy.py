@@ -1,6 +1,7 @@
 """Learn a simulated room from two weeks, and estimate the days after."""
 
 from pathlib import Path
+from typing import Any
 
 
 def run(folder: Path, seed: int) -> None:
@@ -14,7 +15,7 @@ def run(folder: Path, seed: int) -> None:
     room = simulate_room(17, volume=volume, airflow=airflow, rng=seed)
     past, new = room.iloc[: 14 * 1440], room.iloc[14 * 1440 :]
     default = occupancy.OccupancyEstimator(random_state=seed)
-    estimators = {
+    estimators: dict[str, Any] = {
         "default, from the past alone": default,
         "default, from the whole log": occupancy.OccupancyEstimator(False, random_state=seed),
         "no head counts, only volume and airflow": occupancy.MassBalanceEstimator(volume, airflow),

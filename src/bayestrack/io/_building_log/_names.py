@@ -36,6 +36,13 @@ def words(name: str) -> list[str]:
     text = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", unicodedata.normalize("NFKC", name)).lower()
     text = re.sub(r"(?<![a-z])eco2", " equivalent co2", text)
     text = re.sub(r"co[ _-]?2|carbon[ _-]?dioxide", " co2 ", text)
+    text = re.sub(
+        r"(damper|headcount|occupancy|occupants?|people|count(?!ry)(?:er|s)?|setpoint|outdoor)",
+        r" \1 ",
+        text,
+    )
+    text = re.sub(r"(?<=\d)(?<!co2)[ _-]?min(?![a-z])", "minutes", text)
+    text = re.sub(r"\b(lag|diff|ma|ema)(?=\d)", r"\1 ", text.replace("_", " "))
     return re.findall(r"[^\W_]+", text)
 
 
@@ -59,10 +66,14 @@ def co2_rank(name: str) -> int:
 
 def damper_rank(name: str) -> int:
     found = set(words(name))
-    if found & (_SETPOINT | _DERIVED):
+    if found & (_SETPOINT | (_DERIVED - {"status"})):
         return 0
-    if found & {"damper", "dpos", "dmpr", "dmp", "damperpos", "damperposition"}:
-        return 2 if found & (_OUTDOOR | _SMOOTHED | {"command", "cmd", "exhaust", "return"}) else 3
+    if found & {"damper", "dpos", "dmpr", "dmp"}:
+        return (
+            2
+            if found & (_OUTDOOR | _SMOOTHED | {"status", "command", "cmd", "exhaust", "return"})
+            else 3
+        )
     return int(bool(found & {"airflow", "vav"} or {"air", "flow"} <= found) and "temp" not in found)
 
 

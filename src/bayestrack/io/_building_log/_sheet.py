@@ -46,7 +46,9 @@ def read_sheet(
 ) -> Sheet:
     with naming(path):
         table = read_table(path)
-        chosen = [column for name in time for column in table if words(column) == words(name)]
+        chosen = [
+            column for name in time for column in table.columns if words(column) == words(name)
+        ]
         if time and not chosen and table.shape[1] > 2:
             raise ValueError(f"it has no column {time[0]!r}, only {', '.join(map(repr, table))}")
         chosen = chosen or time_columns(table)

@@ -32,7 +32,9 @@ class Signal:
     def heartbeat(self) -> pd.Timedelta:
         """How long the logger stays silent while the value does not change."""
         gaps = self.readings.index.to_series().diff()
-        return pd.Timedelta(gaps[self.readings.diff() == 0].quantile(0.9, interpolation="lower"))
+        share = 0.9 if self.regular else 1.0  # a regular log's longest silences are outages
+        silence: pd.Timedelta = gaps[self.readings.diff() == 0].quantile(share, "lower")
+        return silence
 
     def held(self, rows: pd.Index, limit: pd.Timedelta | None = None) -> pd.Series:
         """The latest reading at each row, if it is younger than `limit`."""
@@ -111,7 +113,7 @@ def _readings(column: Column, role: str) -> pd.Series:
         if check:
             readings[:] = check(readings.to_numpy(), f"column {name!r}")
         if readings.empty:
-            raise ValueError(f"column {name!r} has no numbers")
+            raise ValueError(f"column {name!r} has no numbers: choose another, or remove it")
     return readings.dropna()
 
 

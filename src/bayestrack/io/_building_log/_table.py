@@ -52,9 +52,11 @@ def _read_text(path: Path) -> pd.DataFrame:
         raise ValueError(f"it is not a table ({error}): save it as CSV") from None
     header = _header_line(rows, width)
     names = rows[header] if header >= 0 else ["time", "value"]
-    if len(names) == width - 1 and any(row[-1] for row in rows[header + 1 :] if len(row) == width):
+    body = [row for row in rows[header + 1 :] if len(row) == width and any(row)]
+    n_named = len(names) - (not names[-1])
+    if len(names) == width - 1 and any(row[n_named] for row in body):
         # R writes row numbers and no name for them. Anything else would shift the columns.
-        if not all(row[0].isdigit() for row in rows[header + 1 :] if len(row) == width):
+        if not all(re.fullmatch(r"\d+(\.0)?", row[0]) for row in body):
             raise ValueError(f"its rows have {width} fields but its header has {len(names)}")
         names = ["row", *names]
     names = names + [""] * (width + 1 - len(names))
@@ -72,7 +74,7 @@ def _read_text(path: Path) -> pd.DataFrame:
         raise ValueError(f"counting from below its header: {str(error).strip()}") from None
     table.index = pd.RangeIndex(header + 2, header + 2 + len(table))
     if len(names) > width and not names[-1] and table.iloc[:, -1].notna().any():
-        line = table.iloc[:, -1].first_valid_index()
+        line = table.iloc[:, -1].dropna().index[0]
         raise ValueError(f"line {line} has more fields than the header: mend that line")
     used = [bool(name) or table[number].notna().any() for number, name in enumerate(names)]
     return table.set_axis(names, axis="columns").loc[:, used]

@@ -49,13 +49,17 @@ def parse_times(cells: pd.DataFrame, day_first: bool | None) -> pd.Series:
     first = cells.iloc[:, 0]
     if cells.shape[1] == 1 and pd.api.types.is_datetime64_any_dtype(first):
         return first.dropna()
-    text = first.dropna().astype(str).str.strip()
+    text = _as_text(first.dropna())
     text = text[text.str.contains(r"\d") & ~text.str.match(r"(?i)#|total|sum|average|end\b")]
     if text.empty:
         raise ValueError(f"column {first.name!r} has no timestamps")
     if cells.shape[1] == 2:
         day = text.str.replace(r"[ T]00:00(:00)?$", "", regex=True)
+        if day.str.fullmatch(r"\d{5}").all():
+            day = _from_spreadsheet(day.astype(float)).astype(str)
         text = day + " " + cells.iloc[:, 1][text.index].astype(str).fillna("?").str.strip()
+    elif text.str.fullmatch(r"20\d{10}(\d\d)?").all():  # 202401311405
+        text = text.str[:8] + "T" + text.str[8:]
     elif text.str.fullmatch(r"[\d.,]+([eE]\+?\d+)?").all() and text.str.count(r"\.").max() < 2:
         return _from_numbers(parse_numbers(text))
     if text.str.fullmatch(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d[\d:.]*( ?[-+][\d:]+|Z)?").all():
@@ -64,13 +68,21 @@ def parse_times(cells: pd.DataFrame, day_first: bool | None) -> pd.Series:
     return _from_text(text, day_first)
 
 
+def _as_text(cells: pd.Series) -> pd.Series:
+    text = cells.astype(str).str.strip()
+    if text.iloc[:200].str.contains(r"\d{4} \d\d?\.\d\d").any():  # 31.01.2024 14.05
+        text = text.str.replace(r"( \d\d?)\.(\d\d)", r"\1:\2", regex=True)
+        text = text.str.replace(r"( \d\d?:\d\d)\.", r"\1:", regex=True)
+    return text
+
+
 def _kind(cells: pd.Series, name: str) -> str | None:
     sample = cells.dropna().iloc[:200]
     if sample.empty:
         return None
     if pd.api.types.is_datetime64_any_dtype(cells):
         return "date" if (cells.dropna() == cells.dropna().dt.normalize()).all() else "stamp"
-    text = sample.astype(str).str.strip()
+    text = _as_text(sample)
     if text.str.match(rf"(?i){_CLOCK} ?([AP]M)?(Z|[-+][\d:]+)?$").mean() >= 0.5:
         return "clock"
     if (
@@ -79,13 +91,15 @@ def _kind(cells: pd.Series, name: str) -> str | None:
     ):
         timed = text.str.contains(r":|T\d") & ~text.str.contains(r"[ T]00:00(?::00)?$")
         return "stamp" if timed.any() else "date"
+    if is_time(name) and text.str.fullmatch(r"20\d{6}|[3-7]\d{4}").all():
+        return "date"
     numbers = pd.to_numeric(text.str.replace(",", "."), errors="coerce")
     return "stamp" if is_time(name) and numbers.median() >= _SPREADSHEET_DAYS[0] else None
 
 
 def _from_numbers(numbers: pd.Series) -> pd.Series:
     if numbers.between(*_SPREADSHEET_DAYS).all() and (numbers % 1).any():
-        return pd.to_datetime(numbers, unit="D", origin="1899-12-30").dt.round("s")
+        return _from_spreadsheet(numbers)
     for per_second in (1, 1e3, 1e6, 1e9):
         if (numbers / per_second).between(*_UNIX_SECONDS).all():
             return pd.to_datetime((numbers / per_second * 1e3).round(), unit="ms", utc=True)
@@ -95,21 +109,23 @@ def _from_numbers(numbers: pd.Series) -> pd.Series:
     )
 
 
+def _from_spreadsheet(days: pd.Series) -> pd.Series:
+    return pd.to_datetime(days, unit="D", origin="1899-12-30").dt.round("s")
+
+
 def _from_text(text: pd.Series, day_first: bool | None) -> pd.Series:
     parts = text.str.extract(_STAMP)
-    spellings = parts["date"].unique()
+    spellings = parts["date"].unique().tolist()
     days = parts["date"].map(dict(zip(spellings, _dates(spellings, day_first), strict=True)))
     clock = parts["clock"].fillna("0:00").str.replace(",", ".")
     clock = clock.mask(clock.str.count(":") == 1, clock + ":00")
     valid = clock.str.fullmatch(r"([01]?\d|2[0-3]):[0-5]\d:[0-5].*|24:00:00")
     since_midnight = pd.to_timedelta(clock.where(valid), errors="coerce")
-    noon, half = pd.Timedelta(hours=12), parts["half"].str.upper()
-    since_midnight = since_midnight.mask(
-        half.notna(), since_midnight % noon + (half == "PM").astype(int) * noon
-    )
-    times = pd.to_datetime(days) + since_midnight
+    half, late = parts["half"].str.upper(), since_midnight >= pd.Timedelta(hours=12)
+    half_days = ((half == "PM") & ~late).astype(int) - ((half == "AM") & late).astype(int)
+    times = pd.to_datetime(days) + since_midnight + pd.to_timedelta(12 * half_days, unit="h")
     if times.isna().any():
-        line = times.isna().idxmax()
+        line = times.index[times.isna()][0]
         raise ValueError(
             f"line {line} has the time {text[line]!r}, which cannot be read: "
             "write it like 2024-01-31 14:05"
@@ -132,9 +148,7 @@ def _offset(text: str) -> pd.Timedelta:
     return pd.Timedelta(hours=int(hours), minutes=int(minutes)) * (-1 if text[0] == "-" else 1)
 
 
-def _dates(
-    spellings: "np.typing.NDArray[np.str_]", day_first: bool | None
-) -> list[datetime.datetime | None]:
+def _dates(spellings: list[str], day_first: bool | None) -> list[datetime.datetime | None]:
     """Each spelling as a date, all in one order of day and month. None where that fails."""
     year_last = [re.fullmatch(r"(\d\d?)[-/. ]+(\d\d?)[-/. ]+(\d\d|\d{4})", x) for x in spellings]
     fields = [[int(n) for n in match.groups()] for match in year_last if match]

@@ -21,7 +21,7 @@ def parse_numbers(cells: pd.Series) -> pd.Series:
         text = text[text.str.contains(r"\d") & ~text.str.startswith("#")]
         parsed = pd.to_numeric(_with_decimal_point(text), errors="coerce")
         if parsed.isna().any():
-            line = cells.index[np.argmax(codes == parsed.isna().idxmax())]
+            line = cells.index[codes == parsed.isna().idxmax()][0]
             raise ValueError(
                 f"line {line} has {cells[line]!r} in column {cells.name!r}, which is not a "
                 "number: correct it, or leave it empty"

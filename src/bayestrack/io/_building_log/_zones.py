@@ -14,21 +14,24 @@ def find_zone(name: str) -> zoneinfo.ZoneInfo:
         raise ValueError(f"there is no time zone {name!r}: give one like Europe/Paris") from None
 
 
-def with_offsets(clock: pd.Series, offsets: pd.Series) -> pd.Series:
+def with_offsets(clock: pd.Series, offsets: pd.Series) -> "pd.Series[pd.Timestamp]":
     """The instants, in a zone that shows the same clock: people keep to the clock, not to UTC."""
-    instants = (clock - offsets).dt.tz_localize("UTC")
+    instants: pd.Series[pd.Timestamp] = (clock - offsets).dt.tz_localize("UTC")
     if offsets.nunique() > 1:
         ordered = offsets[instants.sort_values().index]
         edges = ordered[(ordered != ordered.shift(1)) | (ordered != ordered.shift(-1))].iloc[:100]
-        checks = [(instants[line].to_pydatetime(), offset) for line, offset in edges.items()]
-        for name in sorted(zoneinfo.available_timezones(), key=lambda x: ("Europe" not in x, x)):
+        checks = list(zip(instants[edges.index].dt.to_pydatetime(), edges, strict=True))
+        for name in sorted(
+            zoneinfo.available_timezones(),
+            key=lambda x: (not x.startswith(("Europe", "America")), x),
+        ):
             zone = zoneinfo.ZoneInfo(name)
             if all(instant.astimezone(zone).utcoffset() == offset for instant, offset in checks):
                 return instants.dt.tz_convert(zone)
     return instants.dt.tz_convert(datetime.timezone(offsets.iloc[0]))
 
 
-def in_zone(times: pd.Series, zone: zoneinfo.ZoneInfo) -> pd.Series:
+def in_zone(times: "pd.Series[pd.Timestamp]", zone: zoneinfo.ZoneInfo) -> pd.Series:
     """Convert instants to the zone, or take clock times to be its own."""
     if times.dt.tz is not None:
         return times.dt.tz_convert(zone)
@@ -37,7 +40,7 @@ def in_zone(times: pd.Series, zone: zoneinfo.ZoneInfo) -> pd.Series:
         for summer in (True, False)
     )
     if early.isna().any():
-        line = early.isna().idxmax()
+        line = times.index[early.isna()][0]
         raise ValueError(
             f"line {line} has {times[line]}, which clocks in {zone} skip: the logger keeps "
             "another zone, or no summer time. Give that zone, or none"
@@ -54,7 +57,7 @@ def in_zone(times: pd.Series, zone: zoneinfo.ZoneInfo) -> pd.Series:
     return early
 
 
-def shared_zone(files: list[pd.Series]) -> datetime.tzinfo | None:
+def shared_zone(files: "list[pd.Series[pd.Timestamp]]") -> datetime.tzinfo | None:
     """One zone for files that each have their own, such as a winter's and a summer's offset."""
     if len({str(times.dt.tz) for times in files}) == 1:
         return files[0].dt.tz
