@@ -76,12 +76,12 @@ def test_elm_beside_hpelm(data, race, figure, kind, inputs):
     )
 
 
-def test_elm_with_other_activations_and_inputs(fortnight, race):
+def test_elm_with_another_activation(fortnight, race, figure):
     X = occupancy.CO2Smoother().fit_transform(fortnight[SENSORS])
     elm = occupancy.ELMRegressor(activation="abs", random_state=0)
     what = "`ELMRegressor.fit`, 2,000 abs neurons (hpelm has none), 20,160 simulated rows"
     race(what, lambda: elm.fit(X, fortnight["count"]), rounds=1)
-    race("Its `predict`, a row", lambda: elm.predict(X), rounds=2, per=len(X))
+    figure("Its `predict` on those rows", f"{seconds(lambda: elm.predict(X)):.2f} s")
 
 
 def test_elm_memory(year, figure):

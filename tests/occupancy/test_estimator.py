@@ -109,7 +109,7 @@ def test_row_order_zone_threads_and_pickling_change_nothing():
 @pytest.mark.parametrize("shift", ["5D", "12h"], ids=["weekend", "night"])
 def test_a_crowd_at_an_unheard_of_hour_is_seen(causal, shift):
     new = room()[1].iloc[: 2 * DAY].shift(freq=shift)
-    crowded = new["count"] >= 20
+    crowded = new["count"].rolling(15).min() >= 20  # CO2 needs some minutes to rise
     estimates, counts = fitted(causal).estimate(new)[crowded], new["count"][crowded]
     assert estimates["count"].mean() > 0.7 * counts.mean()
     assert (estimates["high"] >= counts).mean() > 0.8

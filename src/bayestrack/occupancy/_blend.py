@@ -52,19 +52,16 @@ class Blend:
         borne_out = departure @ (counts - held_out.calendar) / (departure @ departure + 1e-12)
         trust = float(np.interp(borne_out, [0.35, 0.6], [0.0, 1.0]))
         options = np.column_stack([held_out.calendar + trust * departure, *held_out])
-        refitted = np.zeros(len(counts))
-        for group in np.unique(groups):
-            inside = groups == group
-            refitted[inside] = options[inside] @ _weights(options[~inside], counts[~inside])
-        gain = (options[:, 0] - counts) ** 2 - (refitted - counts) ** 2
-        by_day = np.bincount(np.unique(days, return_inverse=True)[1], gain)
-        clearness = by_day.mean() * np.sqrt(len(by_day) - 1) / (by_day.std() + 1e-12)
-        share = np.interp(clearness, [1.5, 3.0], [0.0, 1.0])
+        share = _case_for_refitting(options, counts, days, groups)
         weights = share * _weights(options, counts)
         weights[0] += 1.0 - share
         spread = float(counts.std()) + 1e-6
-        unexplained = np.sqrt(np.mean((held_out.physics - counts) ** 2)) / spread
-        reliance = trust * float(np.interp(unexplained, [0.42, 0.52], [1.0, 0.0]))
+        alone, blended = (
+            np.sqrt(np.mean((x - counts) ** 2)) for x in (held_out.physics, options @ weights)
+        )
+        explains = np.interp(alone / spread, [0.42, 0.52], [1.0, 0.0])
+        outdone = np.interp(alone / (blended + 1e-12), [1.5, 2.0], [0.0, 1.0])
+        reliance = trust * float(explains * (1.0 - outdone))
         blend = cls(causal, trust, weights, spread, reliance)
         raw = blend.count(held_out, minutes)
         levels = counts.std() * np.array([0.0, 0.04, 0.08, 0.15])
@@ -108,6 +105,21 @@ def _average(members: Members, minutes: Floats, *, causal: bool) -> Floats:
     slow += looking_back(minutes).mean(difference[::-1], _SLOW_MINUTES)[::-1]
     level = 0.48 * trees + 0.28 * regression + 0.24 * physics
     return np.asarray((level + 0.43 * (difference - slow / 2)).clip(0.0))
+
+
+def _case_for_refitting(options: Floats, counts: Floats, days: Ints, groups: Ints) -> float:
+    """From 0 to 1: whether free weights beat the first option day after day, or by far."""
+    refitted = np.zeros(len(counts))
+    for group in np.unique(groups):
+        inside = groups == group
+        refitted[inside] = options[inside] @ _weights(options[~inside], counts[~inside])
+    loss = (options[:, 0] - counts) ** 2
+    gains = np.bincount(np.unique(days, return_inverse=True)[1], loss - (refitted - counts) ** 2)
+    steadily = gains.mean() * np.sqrt(len(gains) - 1) / (gains.std() + 1e-12)  # Student's t
+    by_far = gains.sum() / (loss.sum() + 1e-12)
+    return float(
+        max(np.interp(steadily, [1.5, 3.0], [0, 1]), np.interp(by_far, [0.3, 0.5], [0, 1]))
+    )
 
 
 def _hushed(count: Floats, level: float) -> Floats:

@@ -25,9 +25,6 @@ class Readings:
     damper: Floats  # 0 is closed and 1 is open
     inputs: Floats  # (rows, further inputs)
 
-    def __len__(self) -> int:
-        return len(self.minutes)
-
     def __getitem__(self, rows: slice | NDArray[np.bool_] | Ints) -> "Readings":
         return Readings(*(getattr(self, field.name)[rows] for field in fields(self)))
 
