@@ -19,12 +19,23 @@ _SCALES = 1.0, 0.55, 1.0, 1.7
 _SEARCH_SAMPLES = 40_000
 _GAIN, _ENOUGH = 8.0, 0.4
 
-# Pixels are learned from a window of 2.5 boxes. Those near the middle are most surely the target.
-_SPAN, _SIDE = 2.5, 50
-_OFFSETS = np.abs(np.arange(_SIDE) - _SIDE / 2 + 0.5) * 2 * _SPAN / _SIDE
-_IN_BOX = np.maximum.outer(_OFFSETS, _OFFSETS).ravel() < 1
-_INSIDE = _IN_BOX * np.maximum(1 - np.add.outer(_OFFSETS**2, _OFFSETS**2).ravel() / 1.3, 0)
-_WEIGHTS = normalize([_INSIDE, ~_IN_BOX])
+_GROWTH, _SURROUND_WEIGHT = 0.35, 0.8
+_SPAN, _SIDE = 2.5, 50  # a box's colors are counted in a window of so many boxes and samples
+
+
+def _pixel_weights(width: float, height: float) -> Floats:
+    """Of a box of this relative size, and of its surroundings. Its middle is most surely target."""
+    offsets = np.abs(np.arange(_SIDE) - _SIDE / 2 + 0.5) * 2 * _SPAN / _SIDE
+    across, down = np.meshgrid(offsets / width, offsets / height)
+    reach = np.maximum(across, down)
+    inside = (reach < 1) * np.maximum(1 - (across**2 + down**2) / 1.3, 0)
+    return normalize([inside.ravel(), ((reach >= 1) & (reach < _SPAN)).ravel()]).T
+
+
+_AS_IT_IS = _pixel_weights(1, 1).copy()
+_RESIZED = np.hstack(
+    [_pixel_weights(*size) for size in [(1.2, 1), (0.8, 1), (1, 1.2), (1, 0.8)]]
+).copy()
 
 
 class ContrastCue(Cue):
@@ -58,11 +69,21 @@ class ContrastCue(Cue):
         probability = self._target / (self._target + self._around + 1e-4)
         return _SHARPNESS * _box_means(frame.image, _COLORS.parameters, probability, boxes)
 
+    def resize(self, frame: Frame, box: Floats) -> Floats:
+        """A small step toward a box that holds the target's colors and leaves none outside.
+
+        The filters only measure change, so without this their errors of size would add up.
+        """
+        likeness = np.sqrt(self._histograms(frame, box, _RESIZED)) @ self._root_histogram()
+        wider, narrower, taller, shorter = likeness[::2] - _SURROUND_WEIGHT * likeness[1::2]
+        return np.asarray(
+            box[2:] * np.exp([_GROWTH * (wider - narrower), _GROWTH * (taller - shorter)])
+        )
+
     def evidence(self, frame: Frame, box: Floats) -> float:
         """By how much the box's colors are more like the target's than like those around it."""
         inside, outside = np.sqrt(self._histograms(frame, box))
-        known = (np.sqrt(self._target) + np.sqrt(self._remembered)) / 2
-        return _GAIN * min(float(inside @ (known - outside)), _ENOUGH)
+        return _GAIN * min(float(inside @ (self._root_histogram() - outside)), _ENOUGH)
 
     def learn(self, frame: Frame, box: Floats, confidence: float) -> None:
         self._size = box[2:]
@@ -71,20 +92,23 @@ class ContrastCue(Cue):
         self._around = self._around + _RATE * (surroundings - self._around)
         self._remembered = self._remembered + _MEMORY_RATE * (target - self._remembered)
 
-    def _histograms(self, frame: Frame, box: Floats) -> Floats:
-        """Of the box, and of its surroundings."""
+    def _root_histogram(self) -> Floats:
+        return np.asarray((np.sqrt(self._target) + np.sqrt(self._remembered)) / 2)
+
+    def _histograms(self, frame: Frame, box: Floats, weights: Floats = _AS_IT_IS) -> Floats:
+        """One for each column of weights: by default, of the box and of its surroundings."""
         x, y, width, height = grown(box, _SPAN)
         step = width / _SIDE, height / _SIDE
         bins = sample_bins(frame.image, _COLORS.parameters, (x, y), step, (_SIDE, _SIDE))
-        return _weighted_counts(bins.ravel(), _WEIGHTS, _COLORS.n_bins)
+        return _weighted_counts(bins.ravel(), weights, _COLORS.n_bins).T
 
 
 @fast_kernel
 def _weighted_counts(bins: NDArray[np.uint16], weights: Floats, n_bins: int) -> Floats:
-    counts = np.zeros((2, n_bins))
+    counts = np.zeros((n_bins, weights.shape[1]))
     for i in range(len(bins)):
-        counts[0, bins[i]] += weights[0, i]
-        counts[1, bins[i]] += weights[1, i]
+        for k in range(weights.shape[1]):
+            counts[bins[i], k] += weights[i, k]
     return counts
 
 

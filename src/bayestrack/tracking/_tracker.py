@@ -17,8 +17,8 @@ from bayestrack.tracking._size_cue import SizeCue
 DYNAMICS = Dynamics(
     position_noise=0.25,
     scale_noise=0.0,
-    persistence=0.8,
-    velocity_gain=0.4,
+    persistence=0.9,
+    velocity_gain=0.5,
     importance_share=0.7,
     importance_spread=0.05,
     restart=1e-4,
