@@ -5,10 +5,12 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 from bayestrack import simulation
+from bayestrack.io import read_mesh
 from bayestrack.pose import Camera, Mesh
 from bayestrack.pose._atlas import _N_ROLLS, _match_outlines
 from bayestrack.pose._rigid import moved, step_between
 from bayestrack.pose._solve import inverse
+from bayestrack.pose._viewpoint import sample_viewpoint
 from tests.pose.scenes import K, bracket, placed
 
 seeds = st.integers(0, 2**32 - 1)
@@ -64,8 +66,6 @@ def hits(mesh, eye, points):
 @pytest.mark.parametrize("mesh", [bracket(), simulation.cup_mesh(12)], ids=["bracket", "cup"])
 @pytest.mark.parametrize("eye", [(3.0, 4.1, 2.2), (-1.1, 0.3, -0.9)])
 def test_viewpoints_agree_with_a_ray_caster(mesh, eye):
-    from bayestrack.pose._viewpoint import sample_viewpoint
-
     eye = np.array(eye)
     view = sample_viewpoint(*mesh._surface, eye)
     place, tangent = view.contour[:, :3], view.contour[:, 3:6]
@@ -87,8 +87,6 @@ def test_axes_of_symmetry_are_found_at_any_tilt(name, n_axes):
 
 
 def test_scans_are_symmetric_despite_their_roughness(data):
-    from bayestrack.io import read_mesh
-
     for name, n_axes in {"bowl": 1, "a_cups": 1, "mug": 0, "cracker_box": 0}.items():
         assert len(read_mesh(data / "pose/meshes" / name / "textured.obj").spin_axes) == n_axes
 

@@ -61,6 +61,26 @@ def test_real_cube_at_full_and_quarter_rate(data):
         assert errors(estimates, cube.poses[step::step], cube.mesh).success.mean() >= share
 
 
+@pytest.mark.parametrize("name", ["cube", "castle"])
+def test_clutter_is_not_taken_for_a_covered_object(data, name):
+    clip = recording(data, name)
+    frames, covered = [frame[..., 1].copy() for frame in clip.frames[:36]], range(16, 26)
+    for i in covered:
+        x, y, width, height = image_box(clip.mesh, clip.poses[i], clip.matrix, 0.1).astype(int)
+        patch = np.s_[y : y + height, x : x + width]
+        frames[i][patch] = frames[i][::-1, ::-1][patch]
+    estimates = track(frames, clip.poses[0], clip.mesh, clip.matrix)
+    assert not any(estimates[i - 1].visible for i in covered)
+    assert errors(estimates, clip.poses[1:36], clip.mesh).success[-5:].all()
+
+
+def test_a_rough_start_on_real_frames_is_corrected(data):
+    cube = recording(data, "cube")
+    rough = cube.poses[0] @ placed((0.012, -0.012, 0.01), (0.05, 0.06, -0.04))
+    estimates = track(cube.frames[:10], rough, cube.mesh, cube.matrix)
+    assert errors(estimates, cube.poses[1:10], cube.mesh).success.all()
+
+
 @pytest.mark.parametrize("name", ["bowl", "glass", "flute", "cup"])
 def test_half_the_errors_of_table_1(name):
     mesh = getattr(simulation, f"{name}_mesh")()
@@ -363,6 +383,7 @@ def test_bad_input(frames, change, message):
 
 
 @pytest.mark.kernel
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")  # uncompiled, empty pixels divide by zero
 def test_every_cue_and_the_search_on_a_few_frames():
     box = simulation.box_mesh(1.0)
     cells = np.mgrid[:4, :3, :1].reshape(3, -1).T

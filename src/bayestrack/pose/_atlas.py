@@ -89,7 +89,7 @@ def _directions(spin_axes: Floats) -> Floats:
     if len(spin_axes):  # only the angle from the axis matters
         angles = np.linspace(0.05, np.pi - 0.05, 25)
         aside, _, axis = look_at_origin(spin_axes[0])
-        return np.column_stack([np.cos(angles), np.sin(angles)]) @ np.array([axis, aside])
+        return np.asarray(np.cos(angles)[:, None] * axis + np.sin(angles)[:, None] * aside)
     z = 1 - (2 * np.arange(_N_DIRECTIONS) + 1) / _N_DIRECTIONS
     bearing = np.arange(_N_DIRECTIONS) * np.pi * (3 - math.sqrt(5))
     across = np.sqrt(1 - z * z)

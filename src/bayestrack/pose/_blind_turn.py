@@ -15,6 +15,8 @@ from bayestrack.pose._solve import inverse
 from bayestrack.pose._viewpoint import look_at_origin
 
 _BLIND = 0.06  # radii that the lines move for a radian; less is the roughness of the mesh
+_TEXTURED = 0.2
+_SIGHTINGS = 12  # frames with the turn in view, before their rate is trusted
 _MEMORY = 48  # frames
 _STILL = 0.001  # radians a frame
 
@@ -30,6 +32,7 @@ class BlindTurn:
         axis = mesh._round_axis
         self._axes = None if axis is None else look_at_origin(-axis[3:])
         self._bearings: deque[float] = deque(maxlen=_MEMORY)
+        self._sightings = 0
         if self._axes is not None:
             x, y, _ = self._axes @ eye_of(pose)
             self._bearings.append(math.atan2(y, x))
@@ -40,8 +43,11 @@ class BlindTurn:
         x, y, z = self._axes @ eye_of(motion.pose)
         last, axis = self._bearings[-1], motion.pose[:3, :3] @ self._axes[2]
         change = math.remainder(math.atan2(y, x) - last, math.tau)
-        variance = axis @ inverse(fit.information + LOOSE)[3:, 3:] @ axis
-        blind = variance * (fit.information[0, 0] + fit.information[1, 1]) > _BLIND**-2
+        grip = _grip(fit.information, axis)
+        blind = grip < _BLIND
+        if self._sightings >= _SIGHTINGS and grip < _TEXTURED:  # faint marks are worse than a rate
+            blind = _grip(fit.anchored, axis) < _BLIND
+        self._sightings += not blind
         if blind and math.hypot(x, y) > abs(z) / 2:
             wanted = self._extrapolated() - last
             step = np.append(np.zeros(3), (change - wanted) * axis)
@@ -62,3 +68,8 @@ class BlindTurn:
         if abs(rate) < _STILL:
             return bearings[-1]
         return median(b + rate * age for age, b in enumerate(bearings[: -2 * span - 1 : -1], 1))
+
+
+def _grip(information: Floats, axis: Floats) -> float:
+    variance = axis @ inverse(information + LOOSE)[3:, 3:] @ axis
+    return float((variance * (information[0, 0] + information[1, 1]) + 1e-12) ** -0.5)

@@ -7,14 +7,15 @@ import numpy as np
 
 from bayestrack._types import Floats
 from bayestrack.pose._blind_turn import BlindTurn
-from bayestrack.pose._bystanders import Bystanders
 from bayestrack.pose._fit import COARSE, FINE, Fit, Fitter, Look
 from bayestrack.pose._lines import Pixels
+from bayestrack.pose._memory import Memory
 from bayestrack.pose._motion import GUESS, LOOSE, Motion
 from bayestrack.pose._recover import search_frame, search_nearby
 from bayestrack.pose._rigid import step_between
 from bayestrack.pose._rival import Rival, best_lookalike, lead
 from bayestrack.pose._solve import inverse
+from bayestrack.pose._start import pose_near
 
 # Confidences: shares of the usual evidence.
 LOST = 0.5
@@ -53,14 +54,15 @@ class Follower:
     ) -> None:
         self._fitter, self._rng, self._rival = fitter, rng, Rival(fitter, rng)
         # Marks learned at a rough start pose would hold the track to its error.
-        settled = pose
-        for stages in (COARSE[1:] + FINE, FINE):
-            look = Look.blank().blended(fitter.colors(frame, settled), 1.0, 1.0)
-            fit = fitter.fit(frame, look, settled, Motion.at(pose).prior(), stages)
-            settled = fit.pose
+        look, fit = _settled(fitter, frame, pose)
+        if _outline(fit) < _DOUBTFUL:
+            other = _settled(fitter, frame, pose_near(fitter, frame, pose))
+            near = np.abs(step_between(pose, other[1].pose)[[0, 1, 3, 4, 5]]).max() < 0.5
+            look, fit = other if near and _outline(other[1]) > _CLEAR else (look, fit)
+        settled = fit.pose
         self._look = fitter.with_marks(look, frame, settled, fit)
         self._motion, self._viewpoint = Motion.at(settled), fit.viewpoint
-        self._bystanders = Bystanders(fitter, frame, settled)
+        self._memory = Memory(fitter, frame, self._look, fit)
         self._blind_turn = BlindTurn(fitter.mesh, pose)
         self._usual = self._clearest = np.append(0.9 * fit.support[:3], 0.7)
         self._marks_age, self._frames_lost = 0.0, 0
@@ -92,7 +94,7 @@ class Follower:
 
     def move_camera(self, change: Floats) -> None:
         self._motion = self._motion.carried(change)
-        self._bystanders.move_camera(change)
+        self._memory.move_camera(change)
         self.belief = self.belief._replace(pose=change @ self.belief.pose)
 
     def let_go(self) -> None:
@@ -109,7 +111,10 @@ class Follower:
         other = search_nearby(fitter, frame, look, motion.pose, prior)
         if self._confidence(other) < max(confidence + 0.06, 0.58):
             return fit
-        return other._replace(offset=step_between(expected, other.pose))
+        offset = step_between(expected, other.pose)
+        if np.linalg.norm(offset[:2]) > 1 and self._memory.objects_to(frame, look, other):
+            return fit
+        return other._replace(offset=offset)
 
     def _challenge(self, frame: Pixels, fit: Fit, confidence: float) -> Fit | None:
         rival = self._rival.challenge(frame, self._look, fit, confidence)
@@ -133,7 +138,7 @@ class Follower:
             fit = self._follow(frame)
             if self._confidence(fit) >= (_FOUND if self._suspicion < 0 else _RESUMED):
                 return fit
-        last, taken = self.belief.pose, [*taken, *self._bystanders.boxes()]
+        last, taken = self.belief.pose, [*taken, *self._memory.bystanders()]
         found = search_frame(self._fitter, frame, self._look, last, positions, taken, self._rng)
         if found is None:
             return None
@@ -147,7 +152,7 @@ class Follower:
         near &= self._suspicion >= 0
         if self._confidence(fit) < (_RESUMED if near else _FOUND):
             return None
-        if not near and self._bystanders.is_one(fit, found[1]):
+        if not near and self._memory.objects_to(frame, found[1], fit):
             return None
         self._look, self._suspicion = found[1], 0 if near else -_PROBATION
         return fit if near else best_lookalike(self._fitter, frame, self._look, fit)
@@ -164,13 +169,13 @@ class Follower:
             share = max(
                 share, (fit.support[1] - _CHANCE) / max(self._usual[1] - _CHANCE, 0.3) - 0.15
             )
-        return float(min(share, 1.0, (fit.support[0] + fit.support[1]) / 0.9, fit.in_view / 0.4))
+        return float(min(share, 1.0, _outline(fit), fit.in_view / 0.4))
 
     def _learn(self, frame: Pixels, fit: Fit, confidence: float) -> None:
         fitter, pose, sure = self._fitter, self._motion.pose, confidence >= _DOUBTFUL
         self._look = self._look.blended(fitter.colors(frame, pose, fit), 0.2 if sure else 0.06, 0.3)
-        if sure and self._suspicion >= 0:
-            self._bystanders.remember(frame, pose)
+        if confidence >= _FOUND and self._suspicion >= 0:
+            self._memory.refresh(frame, self._look, fit)
         # What is usual may sink only slowly, or a creeping occluder would become the object.
         usual = self._usual + 0.1 * (fit.support - self._usual) * (fit.counts > 8)
         self._clearest = np.maximum(0.998 * self._clearest, usual)
@@ -179,3 +184,18 @@ class Follower:
         self._marks_age += max(1.0, 40 * float(np.abs(self._motion.velocity[3:5]).sum()))
         if self._marks_age >= _MARK_LIFE and (sure or self._marks_age >= 2 * _MARK_LIFE):
             self._look, self._marks_age = fitter.with_marks(self._look, frame, pose, fit), 0.0
+
+
+def _settled(fitter: Fitter, frame: Pixels, start: Floats) -> tuple[Look, Fit]:
+    """Learn the colors at a pose, fit, and do both again."""
+    pose = start
+    for stages in (COARSE[1:] + FINE, FINE):
+        look = Look.blank().blended(fitter.colors(frame, pose), 1.0, 1.0)
+        fit = fitter.fit(frame, look, pose, Motion.at(start).prior(), stages)
+        pose = fit.pose
+    return look, fit
+
+
+def _outline(fit: Fit) -> float:
+    """The most confidence that the contour alone allows, whatever is usual."""
+    return float(fit.support[0] + fit.support[1]) / 0.9

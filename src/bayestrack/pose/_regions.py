@@ -57,6 +57,12 @@ def bin_table() -> Bins:
     return split.astype(np.uint16)
 
 
+def without_shades(histogram: Floats32) -> Floats32:
+    """Pooled over the brightness of each color, which changes as an object turns."""
+    colored = histogram[:_N_COLORED].reshape(-1, _SHADES).sum(axis=1)
+    return np.append(colored, histogram[_N_COLORED:].reshape(-1, 2).sum(axis=1))
+
+
 @fast_kernel
 def color_key(data: Image, at: int, channel: int) -> np.uint64:
     red, green, blue = (

@@ -48,6 +48,19 @@ def moved(pose: Floats, step: Floats) -> Floats:
     return result
 
 
+def screwed(pose: Floats, step: Floats) -> Floats:
+    """A large step as a turn about a fixed axis: a mug's own misses the centroid of its mesh."""
+    pivot = np.cross(step[3:], step[:3]) / (step[3:] @ step[3:] + 1e-12)
+    pivot /= max(2 * np.linalg.norm(pivot), 1.0)  # a far one holds only for small turns
+    result = moved(pose, np.append(np.zeros(3), step[3:]))
+    result[:3, 3] += pivot - result[:3, :3] @ pose[:3, :3].T @ pivot
+    return result
+
+
+def inverted(pose: Floats) -> Floats:
+    return np.asarray(np.linalg.inv(pose), np.float64)
+
+
 def step_between(start: Floats, end: Floats) -> Floats:
     """The step that `moved` takes from `start` to `end`."""
     from scipy.spatial.transform import Rotation

@@ -12,7 +12,7 @@ from bayestrack._types import Floats
 from bayestrack.pose._fit import FINE, Fit, Fitter, Look
 from bayestrack.pose._lines import NU, NV, SCALE, SUPPORT, Pixels, U, V
 from bayestrack.pose._motion import LOOSE
-from bayestrack.pose._rigid import moved
+from bayestrack.pose._rigid import screwed
 from bayestrack.pose._solve import inverse
 
 _HANDICAP = 0.008  # on each frame's lead, so that equal fits never swap
@@ -26,7 +26,7 @@ class Rival:
     def __init__(self, fitter: Fitter, rng: np.random.Generator) -> None:
         self._fitter, self._rng = fitter, rng
         self._turn: Floats | None = None  # from the track's rotation, in the object's axes
-        self._lead, self._wait, self._tries = 0.0, 2, 1
+        self._lead, self._wait, self._tries = 0.0, 4, 1
 
     def challenge(self, frame: Pixels, look: Look, track: Fit, confidence: float) -> Fit | None:
         """A fit that has beaten the track decisively, if there is one."""
@@ -52,11 +52,11 @@ class Rival:
 
     def _propose(self, frame: Pixels, look: Look, track: Fit) -> Floats:
         turns, grip = _loose_turns(self._fitter, track)
-        self._wait, self._tries = 4 if grip < _WEAK else 16, self._tries + 1
+        self._wait, self._tries = 4 if grip < _BLIND else 8 if grip < _WEAK else 24, self._tries + 1
         mesh = self._fitter.mesh
         if mesh._round_axis is not None and self._tries % (3 if grip < _BLIND else 6) == 1:
             angles = (np.arange(1, 13) + self._rng.uniform(-0.5, 0.5)) * 2 * np.pi / 13
-            poses = (_screwed(track.pose, angle * turns[-1]) for angle in angles)
+            poses = (screwed(track.pose, angle * turns[-1]) for angle in angles)
             fits = (self._fitter.fit(frame, look, pose, LOOSE, FINE[:1]) for pose in poses)
             return max(fits, key=lambda fit: lead(fit, track)).pose
         if self._tries % (2 if len(mesh.spin_axes) else 3) == 0:
@@ -67,7 +67,7 @@ class Rival:
             * np.sign(axis[3:] @ turns[-1, 3:])
             / (np.linalg.norm(axis[3:]) + 1e-12)
         )
-        return _screwed(track.pose, axis * math.exp(min(self._rng.normal(-1.2, 0.7), 1.0)))
+        return screwed(track.pose, axis * math.exp(min(self._rng.normal(-1.2, 0.7), 1.0)))
 
 
 def lead(fit: Fit, other: Fit) -> float:
@@ -104,7 +104,7 @@ def best_lookalike(fitter: Fitter, frame: Pixels, look: Look, fit: Fit) -> Fit:
     angles = np.arange(1, 16 * (grip < _WEAK)) * np.pi / 8
     poses = [
         _reversed(fitter, fit.pose),
-        *(_screwed(fit.pose, angle * turns[-1]) for angle in angles),
+        *(screwed(fit.pose, angle * turns[-1]) for angle in angles),
     ]
     fits = (fitter.settle(frame, look.unmarked(), pose, LOOSE) for pose in poses)
     best = max(fits, key=lambda other: lead(other, fit))
@@ -125,15 +125,6 @@ def _loose_turns(fitter: Fitter, fit: Fit) -> tuple[Floats, float]:
         exact = (fitter.mesh._round_axis.reshape(2, 3) @ fit.pose[:3, :3].T).ravel()
         turns[-1] = exact if abs(exact[3:] @ turns[-1, 3:]) > 0.7 else turns[-1]
     return turns, float(grip)
-
-
-def _screwed(pose: Floats, step: Floats) -> Floats:
-    """A large step as a turn about a fixed axis: a mug's own misses the centroid of its mesh."""
-    pivot = np.cross(step[3:], step[:3]) / (step[3:] @ step[3:] + 1e-12)
-    pivot /= max(2 * np.linalg.norm(pivot), 1.0)  # a far one holds only for small turns
-    result = moved(pose, np.append(np.zeros(3), step[3:]))
-    result[:3, 3] += pivot - result[:3, :3] @ pose[:3, :3].T @ pivot
-    return result
 
 
 def _reversed(fitter: Fitter, pose: Floats) -> Floats:

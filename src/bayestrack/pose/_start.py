@@ -11,7 +11,7 @@ from bayestrack.pose._color_map import bin_map, box_colors, salient_boxes
 from bayestrack.pose._fit import COARSE, FINE, Fit, Fitter, Look
 from bayestrack.pose._lines import Pixels
 from bayestrack.pose._motion import LOOSE
-from bayestrack.pose._rigid import moved
+from bayestrack.pose._rigid import moved, step_between
 from bayestrack.pose._rival import best_lookalike
 
 MIN_RADIUS = 4.0  # pixels
@@ -62,6 +62,16 @@ def pose_in_box(
     return _search(fitter, frame, box, plausibility, effort=3)
 
 
+def pose_near(fitter: Fitter, frame: Pixels, start: Floats) -> Floats:
+    """The best pose within about half a radius and 20 degrees of a rough one."""
+
+    def plausibility(pose: Floats) -> float:
+        step = step_between(start, pose) / [0.5, 0.5, 1.0, 0.35, 0.35, 0.35]
+        return float(1 / (1 + (step @ step) ** 2))
+
+    return _search(fitter, frame, fitter.box(start), plausibility, 2, start)[1]
+
+
 def pose_in_cloud(fitter: Fitter, frame: Pixels, positions: Floats) -> tuple[float, Floats]:
     """Search the places of the cloud whose colors stand out most from their surroundings."""
     pixels = fitter.camera.project(positions)
@@ -85,7 +95,12 @@ def pose_in_cloud(fitter: Fitter, frame: Pixels, positions: Floats) -> tuple[flo
 
 
 def _search(
-    fitter: Fitter, frame: Pixels, box: Floats, plausibility: Callable[[Floats], float], effort: int
+    fitter: Fitter,
+    frame: Pixels,
+    box: Floats,
+    plausibility: Callable[[Floats], float],
+    effort: int,
+    toward: Floats | None = None,
 ) -> tuple[float, Floats]:
     """Each round matches outlines to the colors, fits the best, and learns from the winner."""
     stride = max(1, round(math.sqrt(box[2] * box[3]) / 40))
@@ -105,7 +120,9 @@ def _search(
     around = box
     for _ in range(effort):
         votes = look.votes[-1][bins]
-        guesses = guesses_in_box(fitter.mesh, fitter.camera, votes, stride, around, 60 * effort)
+        guesses = guesses_in_box(
+            fitter.mesh, fitter.camera, votes, stride, around, 60 * effort, toward
+        )
         guesses += [
             guess for fit in best for angle in (0.15, 0.35) for guess in turned(fit.pose, angle)
         ]

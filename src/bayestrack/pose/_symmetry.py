@@ -46,7 +46,7 @@ def find_round_axis(corners: Floats) -> Floats | None:
         variances, axes = np.linalg.eigh(cov[3:, 3:])
         step: Floats = cov[:, 3:] @ axes[:, -1] / variances[-1]
         weights = areas / (1 + (rows @ step / 0.08) ** 2) ** 2
-    return step
+    return step if areas @ (np.abs(rows @ step) < 0.05) > 0.55 * areas.sum() else None
 
 
 def _looks_alike(axis: Floats, seen_from: Callable[[Floats], Viewpoint]) -> bool:

@@ -235,7 +235,8 @@ class FrameTracker:
             behind = any(
                 blocks(world[:3, 3], centre, f.position, f.size) for f in self.scene.fixtures
             )
-            return score + 0.08 * (gap < 0.02) - 0.2 * (behind or centre[2] < self.scene.floor)
+            buried = behind or centre[2] < self.scene.floor
+            return score + 0.08 * bool(gap < 0.02) - 0.2 * bool(buried)
 
         kind = max(kinds, key=merit)
         return kind, found[kind][0]

@@ -43,6 +43,7 @@ def orbit(
     camera_matrix: ArrayLike,
     *,
     n_frames: int = 200,
+    start: float | None = None,
     degrees: float = 200.0,
     color: ArrayLike = (200, 60, 50),
     size: tuple[int, int] = (640, 480),
@@ -51,9 +52,9 @@ def orbit(
 ) -> Iterator[tuple[Image, Floats]]:
     """Yield frames and true poses of a mesh that stands in `table_clutter`.
 
-    The mesh is in metres, with z up. The camera starts at a random bearing and goes `degrees`
-    around it, while its distance swings between 0.6 and 1 m, its elevation between 25 and 45
-    degrees, and its aim by 4 cm.
+    The mesh is in metres, with z up. The camera starts `start` degrees from the x axis, or at
+    random, and goes `degrees` around. Its distance swings between 0.6 and 1 m, its elevation
+    between 25 and 45 degrees, and its aim by 4 cm.
     """
     rng = np.random.default_rng(rng)
     low, high = mesh.vertices.min(axis=0), mesh.vertices.max(axis=0)
@@ -62,6 +63,7 @@ def orbit(
     bodies = [Body(mesh, color, standing), *table_clutter(rng)]
     middle = np.array([0, 0, (high - low)[2] / 2])
     phases = rng.uniform(0, 2 * np.pi, 6)
+    phases[0] = phases[0] if start is None else np.radians(start)
     for angle in np.radians(np.linspace(0, degrees, n_frames)):
         swings = np.sin(phases[1:] + angle * np.array([1.8, 2.3, 3.1, 3.7, 4.3]))
         bearing, elevation = phases[0] + angle, np.radians(35 + 10 * swings[1])

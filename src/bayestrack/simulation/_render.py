@@ -10,7 +10,7 @@ from bayestrack._compile import fast_kernel
 from bayestrack._types import Floats, Floats32, Image, Seed
 from bayestrack.pose import Camera, Mesh
 from bayestrack.pose._raster import rasterize
-from bayestrack.pose._rigid import as_pose
+from bayestrack.pose._rigid import as_pose, inverted
 
 __all__ = ["Body", "look_at", "render"]
 
@@ -48,7 +48,7 @@ def look_at(eye: ArrayLike, target: ArrayLike) -> Floats:
     axes = np.column_stack([right, np.cross(forward, right), forward])
     pose = np.eye(4)
     pose[:3] = np.column_stack([axes / np.linalg.norm(axes, axis=0), eye])
-    return np.linalg.inv(pose)
+    return inverted(pose)
 
 
 def render(

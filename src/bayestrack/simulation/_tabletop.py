@@ -51,7 +51,7 @@ class Tabletop:
             "flute": flute_mesh(),
             "glass": glass_mesh(),
         }
-        self.camera = Camera([[620, 0, 319.5], [0, 620, 239.5], [0, 0, 1]], size=(640, 480))
+        self.camera = Camera([[620, 0, 319.5], [0, 620, 239.5], [0.0, 0, 1]], size=(640, 480))
         self.fixtures = [Fixture("table", (0, 0, _TOP - 0.02), (2 * _EDGE, 0.7, 0.04))]
         top = box_mesh(self.fixtures[0].size)
         self._furniture = [
