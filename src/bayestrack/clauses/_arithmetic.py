@@ -76,7 +76,7 @@ FUNCTIONS: dict[tuple[str, int], Function] = {
     ("div", 2): Function(operator.floordiv, np.floor_divide, divides=True),
     ("mod", 2): Function(operator.mod, np.mod, divides=True),
     ("rem", 2): Function(lambda a, b: a - b * _quotient(a, b), np.fmod, divides=True),
-    **dict.fromkeys([("**", 2), ("^", 2), ("exp", 2)], Function(_power, operator.pow, True)),
+    **{(name, 2): Function(_power, operator.pow, True) for name in ("**", "^", "exp", "pow")},
     ("min", 2): Function(min, np.minimum),
     ("max", 2): Function(max, np.maximum),
     **dict.fromkeys([("atan2", 2), ("atan", 2)], Function(math.atan2, np.arctan2)),

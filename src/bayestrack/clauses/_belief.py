@@ -162,10 +162,7 @@ class Belief:
             fork.latest, fork.inputs[step] = step, inputs
             return Machine(self._engine.compiler, fork, live, may_widen=may_widen)
 
-        is_weighed, time = self._engine.inputs.is_weighed, Time.NEXT if step else Time.PRIOR
-        weighed = {
-            name: value for name, value in inputs.observations.items() if is_weighed(name, time)
-        }
+        weighed = self._engine.inputs.weighed(inputs, Time.NEXT if step else Time.PRIOR)
         outcome, world = attempt(
             lambda machine: (fill_slice(machine, weighed), machine.world), machine_for
         )

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from bayestrack.clauses._database import Predicate, moment_of
+from bayestrack.clauses._database import Predicate, has_cut, moment_of
 from bayestrack.clauses._distributions import Distribution
 from bayestrack.clauses._errors import ClauseError, UnboundError, Where, past_limit
 from bayestrack.clauses._machine import (
@@ -121,6 +121,8 @@ class Call(Goal):
 class Dynamic(Goal):
     """`call/N`: compiles its goal when it runs."""
 
+    in_evidence = False
+
     def __init__(self, args: list[Build]) -> None:
         self.args = args
 
@@ -146,7 +148,10 @@ class Dynamic(Goal):
                 term = (signature(term)[0], *arguments(term), *extra)
             node = self._node(("~=", term, goal[2]) if is_lookup else term, _DEEPEST_CONVERTED)
             machine.charge(20)
-            clause = machine.compiler.query(machine.compiler.rewrite(node, is_written=False))
+            compiler = machine.compiler
+            goals = compiler.rewrite(node, is_written=False)
+            is_evidence = self.in_evidence and not has_cut(goals)
+            clause = compiler.evidence(goals) if is_evidence else compiler.query(goals)
             inner = [barrier, frame[MOMENT], depth]
             clause.enter(machine, (), worlds, inner)
             yield clause.body, inner, self.after(frame, back), worlds

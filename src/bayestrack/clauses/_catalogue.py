@@ -302,6 +302,12 @@ MAKERS: dict[tuple[str, int], Maker] = {
     ),
     ("logIndepOptimalProposals", 1): _proposals_with_weight,
 }
+VECTOR_FUNCTORS = {
+    **dict.fromkeys(["gaussian", "normal", "indepGaussians", "contUniform"], ","),
+    **dict.fromkeys(["gaussian_cutmax", "gaussian_cutmin"], ","),
+    **dict.fromkeys(["optimalProposal", "indepOptimalProposals"], ","),
+    **dict.fromkeys(["dirichlet", "indepGaussians_cutmax", "indepGaussians_cutmin"], CONS),
+}
 
 
 def maker(name: str, arity: int) -> Maker:

@@ -54,6 +54,8 @@ class Checker:
                 self._check_variable(goal.args[0])
             elif callee := database.relation(goal):
                 callees.append(callee)
+                if goal.matches("aggregate_all", 3) and callee.rules and callee.rules[0].in_library:
+                    _check_aggregate(goal.args[0], callee)
             elif is_written and goal.signature in (("=", 2), ("\\=", 2), ("==", 2), ("\\==", 2)):
                 self._check_equation(goal)
             elif goal.signature in COMPUTING:
@@ -135,6 +137,15 @@ def _may_unify(a: Node, b: Node) -> bool:
         return True
     is_list = a.name == "[|]"
     return a.signature == b.signature and (is_list or all(map(_may_unify, a.args, b.args)))
+
+
+def _check_aggregate(operation: Node, aggregate_all: Predicate) -> None:
+    known = [rule.head.args[0] for rule in aggregate_all.rules]
+    if operation.is_callable and not any(operation.matches(*each.signature) for each in known):
+        raise ClauseError(
+            f"unknown aggregate {operation}; use one of {', '.join(map(str, known))}",
+            operation.where,
+        )
 
 
 def _check_distribution(node: Node) -> None:

@@ -10,17 +10,19 @@ from bayestrack.clauses._calls import Call, Clause, Contextual, Dynamic
 from bayestrack.clauses._catalogue import distribution
 from bayestrack.clauses._checking import Checker
 from bayestrack.clauses._control import Apply, Compare, Cut, Either, FindAll, Is, Merged, Not, Value
-from bayestrack.clauses._database import Database, has_cut, reads_time
+from bayestrack.clauses._database import Database, Predicate, has_cut
 from bayestrack.clauses._distributions import Distribution
+from bayestrack.clauses._draws import coins_after_generators, drawn_then_matched, instance_variables
 from bayestrack.clauses._errors import ClauseError, Limits
 from bayestrack.clauses._evidence import Aim, Meets, Observe, Only, Unfold
 from bayestrack.clauses._inversion import Inverter
 from bayestrack.clauses._machine import BARRIER, Goal
-from bayestrack.clauses._nodes import Node, Time, constant_node, variable_node
+from bayestrack.clauses._nodes import Node, Time, constant_node, link, list_node, variable_node
 from bayestrack.clauses._population import Population
-from bayestrack.clauses._rewriting import Rewriter, Rule, literals
+from bayestrack.clauses._rewriting import Rule, literals
 from bayestrack.clauses._tabling import Remembered, Tabled
 from bayestrack.clauses._templates import Scope
+from bayestrack.clauses._terms import CONS, NIL
 from bayestrack.clauses._variables import Lookup, Naming, Observed
 from bayestrack.clauses._weighing import Target
 
@@ -118,7 +120,7 @@ class Compiler:
         return done
 
     def rewrite(self, node: Node, is_written: bool = True) -> list[Node]:
-        goals = Rewriter(self.database.own).goals(node)
+        goals = self.database.rewriter.goals(node)
         self.checker.check(goals, is_written)
         return goals
 
@@ -172,6 +174,8 @@ class Body:
         self.remembers = rule is not None and not rule.is_plain and rule.distribution is None
 
     def chain(self, goals: list[Node], after: Goal | None, barrier: int = BARRIER) -> Goal | None:
+        if self.remembers:
+            goals = coins_after_generators(self.database, goals)
         for goal in reversed(goals):
             after = self._control(goal, after, barrier)
         return after
@@ -185,6 +189,8 @@ class Body:
             return self.chain(node.chain(), after, barrier)
         if node.matches("!", 0):
             return _cut(barrier, after)
+        if self.remembers and (goals := drawn_then_matched(self.database, node)):
+            return self.chain(goals, after, barrier)
         if node.signature not in ((";", 2), ("->", 2)):
             return _link(self._literal(node), node, after)
         if merges and not has_cut([node]) and self.database.is_simple([node]):
@@ -197,14 +203,16 @@ class Body:
         else:
             slot = self.scope.new_slot()
             then = _cut(slot, self._control(first.args[1], after, barrier))
-            condition = first.args[0]
-            if has_cut([condition]):
-                condition = Node("call", [condition], condition.where)
-            either = Either(self._control(condition, then, slot), second, slot)
-        either.where = node.where
-        branches = [branch.cuts for branch in (either.first, either.second) if branch]
-        either.cuts = frozenset().union(*branches) - {either.slot}
-        return either
+            either = Either(self._condition(first.args[0], then), second, slot)
+        return _placed(either, node)
+
+    def _condition(self, node: Node, then: Goal) -> Goal | None:
+        """A cut in a condition reaches no further than the condition."""
+        if not has_cut([node]):
+            return self._control(node, then, BARRIER)
+        slot = self.scope.new_slot()
+        failure = self._control(Node("fail"), None, slot)
+        return _placed(Either(self._control(node, then, slot), failure, slot), node)
 
     def _merged(self, inner: Goal | None, node: Node) -> Goal:
         reads_world = any(
@@ -220,10 +228,14 @@ class Body:
             return Not(inner, is_direct)
         if node.matches("findall", 3):
             template, goal, result = node.args
+            # Its draws are independent, and it is the list that a relation remembers.
+            remembers, self.remembers = self.remembers, False
             inner = self._control(goal, None, BARRIER)
-            return FindAll(scope.builder(template), inner, scope.builder(result))
-        plain = self._plain(node)
-        if self.remembers and self.database.is_noisy(node):
+            self.remembers = remembers
+            plain: Goal = FindAll(scope.builder(template), inner, scope.builder(result))
+        else:
+            plain = self._plain(node)
+        if self.remembers and any(map(self.database.is_noisy, literals([node]))):
             return self._remembered(_link(plain, node, None), node)
         return plain
 
@@ -239,7 +251,7 @@ class Body:
                 return Tabled(predicate, node.time, scope.builder(node))
             call = Call(predicate, [scope.builder(arg) for arg in args])
             branches = len(predicate.rules) > 1 and node.variables()
-            if branches and database.is_simple_relation(predicate):
+            if branches and (_selects(predicate) or database.is_simple_relation(predicate)):
                 return self._merged(_link(call, node, None), node)
             return call
         if node.matches("is", 2):
@@ -265,33 +277,28 @@ class Body:
     def _lookup(self, name: Node, value: Node) -> Lookup:
         predicate = self.database.variable(name)
         assert predicate is not None
+        value = _as_vector(value, predicate.vector_functor)
         lookup = Lookup(predicate, name.time, self.scope.builder(name), self.scope.builder(value))
         lookup.where = name.where
         return lookup
 
     def _aim(self, node: Node) -> Aim:
-        name, unknown, form, target, result = node.args
+        name, pattern, unknown, form, target, result = node.args
         scope = self.scope
-        compute = None if form.is_variable else scope.computer(form)
-        lookup = self._lookup(name, unknown)
         return Aim(
-            lookup, compute, scope.builder(target), scope.builder(result), target.value is not None
+            self._lookup(name, pattern),
+            scope.builder(unknown),
+            None if form.is_variable else scope.computer(form),
+            scope.builder(target),
+            scope.builder(result),
+            in_evidence=target.value is not None,
         )
 
     def _remembered(self, inner: Goal, node: Node) -> Goal:
         rule, bundle = self.rule, self.scope.bundle
         assert rule is not None
-        head = rule.head.variables()
-        # Values that are looked up or computed follow from the rest, and name no new instance.
-        follows = set(head)
-        naming: list[str] = []
-        for goal in literals(rule.goals):
-            if goal.signature in (("~=", 2), ("is", 2), ("$value", 2)):
-                follows.update(set(goal.args[goal.name == "~="].variables()) - set(naming))
-            naming += [name for name in goal.variables() if name not in follows]
-            if goal is node:
-                break
-        time = rule.head.time or (Time.NOW if reads_time(rule) else None)
+        head, naming = instance_variables(self.database, rule)
+        time = rule.head.time or (Time.NOW if self.database.reads_step(rule) else None)
         return Remembered(inner, bundle(head), bundle(naming), bundle(node.variables()), time)
 
     def naming(self, goals: list[Node]) -> Goal | None:
@@ -326,9 +333,11 @@ class Body:
             return self._aim(node)
         if node.name == "$meets":
             return Meets(scope.builder(node.args[0]), node.args[1].value)
-        inner = self._control(Node("true") if node.matches("!", 0) else node, None, BARRIER)
+        inner = self._required_of_each(node) or self._control(node, None, BARRIER)
         if isinstance(inner, Is | Compare | Not):
             return inner
+        if isinstance(inner, Dynamic):
+            inner.in_evidence = True
         only = Only(inner, scope.bundle(node.variables()))
         only.where = node.where
         if isinstance(inner, Lookup):
@@ -340,12 +349,47 @@ class Body:
             return only
         return Unfold(Call(predicate, [scope.builder(arg) for arg in node.args]), only)
 
+    def _required_of_each(self, node: Node) -> Goal | None:
+        """What `forall` asks of each case is evidence too."""
+        if not node.matches("\\+", 1) or has_cut([node]):
+            return None
+        *cases, last = node.args[0].chain()
+        if not cases or not last.matches("\\+", 1):
+            return None
+        unmet = _link(Not(self.evidence(last.args[0].chain()), False), last, None)
+        return Not(self.chain(cases, unmet), False)
+
+
+def _selects(predicate: Predicate) -> bool:
+    """The library's `select` is recursive, but its solutions are worth merging."""
+    return predicate.name == "select" and predicate.rules[0].in_library
+
+
+def _as_vector(pattern: Node, functor: str | None) -> Node:
+    """A list where the value is a tuple, or the reverse, would silently never match."""
+    if functor == CONS and pattern.matches(",", 2):
+        return list_node(pattern.chain(), pattern.where)
+    if functor == "," and pattern.matches(CONS, 2):
+        *items, tail = pattern.chain(CONS)
+        if tail.matches(NIL, 0):
+            return link(",", items[:-1], items[-1], pattern.where)
+        if tail.is_variable and tail.name.startswith("_"):
+            return link(",", items, tail, pattern.where)
+    return pattern
+
 
 def _link(goal: Goal, node: Node, after: Goal | None) -> Goal:
     goal.next, goal.where = after, node.where
     if after is not None:
         goal.cuts = after.cuts
     return goal
+
+
+def _placed(either: Either, node: Node) -> Goal:
+    either.where = node.where
+    branches = [branch.cuts for branch in (either.first, either.second) if branch]
+    either.cuts = frozenset().union(*branches) - {either.slot}
+    return either
 
 
 def _cut(slot: int, after: Goal | None) -> Goal:

@@ -6,14 +6,14 @@ from importlib.resources import files
 
 from bayestrack.clauses import _arithmetic as arithmetic
 from bayestrack.clauses._builtins import BUILTINS, RANDOM, SIMPLE, Builtin
-from bayestrack.clauses._catalogue import DISCRETE
+from bayestrack.clauses._catalogue import DISCRETE, VECTOR_FUNCTORS
 from bayestrack.clauses._errors import ClauseError
 from bayestrack.clauses._index import Index
 from bayestrack.clauses._machine import Moment
 from bayestrack.clauses._nodes import Node, Time
 from bayestrack.clauses._rewriting import CONTROL, Rewriter, Rule, literals
 from bayestrack.clauses._syntax import Reader
-from bayestrack.clauses._terms import arguments
+from bayestrack.clauses._terms import CONS, arguments
 from bayestrack.clauses._world import Step, World
 
 Signature = tuple[str, int]
@@ -55,6 +55,14 @@ class Predicate:
         return not all(rule.is_copied for rule in self.rules)
 
     @cached_property
+    def vector_functor(self) -> str | None:
+        """What joins the numbers of a variable's value, if all its distributions agree on that."""
+        laws = [rule.distribution for rule in self.rules if rule.distribution]
+        functors = set(map(_vector_functor, laws))
+        is_drawn = any(law.name != "val" for law in laws)
+        return functors.pop() if is_drawn and len(functors) == 1 else None
+
+    @cached_property
     def everything(self) -> Index[Rule]:
         return _index(self.rules)
 
@@ -88,6 +96,12 @@ class Predicate:
         return self.advancing if step else self.initial
 
 
+def _vector_functor(law: Node) -> str | None:
+    if law.matches("val", 1):
+        return law.args[0].name if law.args[0].signature in ((",", 2), (CONS, 2)) else None
+    return VECTOR_FUNCTORS.get(law.name)
+
+
 def _index(rules: list[Rule]) -> Index[Rule]:
     return Index(rules, [arguments(rule.head.term()) for rule in rules])
 
@@ -116,6 +130,10 @@ def reads_time(rule: Rule) -> bool:
         name.time is not None or name.signature in CONTEXTUAL or name.matches("observation", 1)
         for name in map(name_in, literals(rule.goals))
     )
+
+
+def reads_prior(rule: Rule) -> bool:
+    return any(name_in(goal).time is Time.PRIOR for goal in literals(rule.goals))
 
 
 def has_cut(goals: list[Node]) -> bool:
@@ -150,15 +168,24 @@ class Database:
             elif not clause.matches("-->", 2):
                 clauses.append(clause)
         heads = [c.args[0] if c.signature in _NECKS else c for c in clauses]
-        self.own = {head.signature for head in heads if _is_untimed(head)} - RESERVED
-        self.own -= {("~", 2), ("~=", 2), ("not", 1), ("findall_forward", 3)}
+        own = {head.signature for head in heads if _is_untimed(head)} - RESERVED
+        own -= {("~", 2), ("~=", 2), ("not", 1), ("findall_forward", 3)}
         copies = not any(str(goal) == "set_current2nextcopy(false)" for goal in directives)
-        rewriter = Rewriter(self.own)
+        self.rewriter = Rewriter(own, set(_paired_places(heads)))
         for clause in clauses:
-            self._add(rewriter.rule(clause), copies)
+            self._add(self.rewriter.rule(clause), copies)
         for directive in directives:
             self._declare(directive)
         self.timed = [predicate for predicate in self.predicates.values() if predicate.is_timed]
+        # Variables without an index that read the step: undefined now, they may be drawn later.
+        self.awaiting = [
+            predicate
+            for predicate in self.predicates.values()
+            if self.timed
+            and predicate.is_variable
+            and any(map(self.reads_step, predicate.at[None]))
+            and not any(map(reads_prior, predicate.rules))
+        ]
 
     def _add(self, rule: Rule, copies: bool) -> None:
         head = rule.head
@@ -236,6 +263,19 @@ class Database:
                     seen.add(callee)
                     pending.append(callee)
                     yield callee
+
+    def reads_step(self, rule: Rule) -> bool:
+        """Whether a rule reads the state or the inputs, itself or through a relation."""
+        return reads_time(rule) or any(map(self._reaches_time, self.callees([rule])))
+
+    def _reaches_time(self, predicate: Predicate) -> bool:
+        if ("time", predicate) not in self._facts:
+            self._facts["time", predicate] = any(
+                reads_time(rule)
+                for each in [predicate, *self.reached(predicate)]
+                for rule in each.rules
+            )
+        return self._facts["time", predicate]
 
     def is_recursive(self, predicate: Predicate) -> bool:
         if ("recursive", predicate) not in self._facts:
@@ -332,6 +372,15 @@ _LOOKUPS = {("~=", 2), ("!", 0)}
 def _is_untimed(head: Node) -> bool:
     wraps_name = head.name in ("prior", "current", "next") and len(head.args) == 1
     return not head.matches(":", 2) and not (wraps_name and head.args[0].is_callable)
+
+
+def _paired_places(heads: list[Node]) -> Iterator[tuple[str, int, int]]:
+    for head in heads:
+        if head.matches("~", 2):
+            name = Rewriter().timed(head.args[0])
+            for place, arg in enumerate(name.args):
+                if arg.matches("-", 2):
+                    yield *name.signature, place
 
 
 def _branches(rule: Rule) -> bool:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayestrack._types import Ints
+from bayestrack._types import Floats, Ints
 from bayestrack.clauses._errors import ClauseError, UnboundError
 from bayestrack.clauses._families import Block, is_close
 from bayestrack.clauses._population import (
@@ -85,10 +85,18 @@ def agreement(first: Term, second: Term, mask: int) -> int:
 def looks_continuous(term: Term, population: Population, mask: int) -> bool:
     """Whether the term holds a fraction that is different in every world."""
     subset = population.subset(mask)
-    return subset.size >= _FEWEST_TO_JUDGE and any(
-        population.is_continuous(leaf, mask) and len(np.unique(subset.take(leaf))) == subset.size
+    return any(
+        type(leaf) is np.ndarray
+        and subset.size >= _FEWEST_TO_JUDGE
+        and _all_differ(leaf.take(subset.index[: 4 * _FEWEST_TO_JUDGE]))  # a quick look first
+        and population.is_continuous(leaf, mask)
+        and _all_differ(subset.take(leaf))
         for leaf in flatten(term)[1]
     )
+
+
+def _all_differ(numbers: Floats) -> bool:
+    return len(np.unique(numbers)) == len(numbers)
 
 
 class Categorical(Distribution):
@@ -188,7 +196,7 @@ class Categorical(Distribution):
                     flags = subset.take(population.subset(unmet).flags())
                     log_weight = np.where(flags, log_weight, np.log(mass))
                 return Likelihood(log_weight, None, value)
-        unweighable = not met and any(
+        unweighable = bool(unmet) and any(
             looks_continuous(option, population, unmet) for option in self.options
         )
         return Likelihood(np.log(mass), 0, value, unweighable)

@@ -28,6 +28,7 @@ from bayestrack.clauses._terms import (
     NUMBER,
     Term,
     Var,
+    copy_term,
     deref,
     flatten,
     is_ground,
@@ -49,7 +50,7 @@ def meets(machine: Machine, drawn: Term, wanted: Term, mask: int, label: str) ->
     if not mask or not is_ground(wanted):
         return machine.unify(wanted, drawn, mask)
     met = agreement(drawn, wanted, mask)
-    if not met and looks_continuous(drawn, machine.population, mask):
+    if met != mask and looks_continuous(drawn, machine.population, mask ^ met):
         machine.scales.note_unweighable(label)
     return met
 
@@ -132,20 +133,35 @@ class Observe(Goal):
 
 
 class Aim(Goal):
-    """Looks up X, drawn so that a form, affine in X, has the target's value: the result."""
+    """Looks up X, drawn so that a form, affine in X, has the target's value: the result.
+
+    X, the unknown, is the value that is looked up, or one component of it.
+    """
 
     def __init__(
-        self, lookup: Lookup, form: Compute | None, target: Build, result: Build, in_evidence: bool
+        self,
+        lookup: Lookup,
+        unknown: Build,
+        form: Compute | None,
+        target: Build,
+        result: Build,
+        *,
+        in_evidence: bool,
     ) -> None:
-        self.lookup, self.target, self.result = lookup, target, result
+        self.lookup, self.unknown, self.target, self.result = lookup, unknown, target, result
         self.form = form  # None if it is X itself
         self.in_evidence = in_evidence
 
     def run(self, machine: Machine, frame: Frame, back: Return, mask: int) -> Choices:
         lookup, population = self.lookup, machine.population
         target: Target = deref(self.target(frame))
-        unknown, step = lookup.value(frame), step_of(lookup.time, frame[MOMENT])
-        passed, solvable = self._solve(machine, frame, mask, target)
+        pattern, unknown, result = lookup.value(frame), self.unknown(frame), self.result(frame)
+        step = step_of(lookup.time, frame[MOMENT])
+        solved, solvable = self._solve(machine, frame, mask, target)
+        mark = len(machine.trail)
+        machine.unify(unknown, solved.value, mask)
+        passed = solved._replace(value=copy_term(pattern))
+        machine.undo(mark)
         if self.in_evidence and machine.ambiguous.ref:
             solvable = 0
         if not is_ground(lookup.name(frame)):
@@ -156,14 +172,15 @@ class Aim(Goal):
             cases = yield from decide(machine, lookup.predicate, step, name, frame, part)
             found += [(worlds & part, drawn) for worlds, drawn in cases if worlds & part]
         for worlds, drawn in population.merge(found):
-            if self.form is None:
-                yield machine.unify_all((unknown, self.result(frame)), (drawn, drawn), worlds)
+            worlds = machine.unify(pattern, drawn, worlds)
+            if self.form is None or not worlds:
+                yield machine.unify(result, unknown, worlds)
                 continue
             # Computing the form again would round it away from the target.
-            met = agreement(drawn, passed.value, worlds & solvable)
-            yield machine.unify_all((unknown, self.result(frame)), (drawn, target.value), met)
-            if rest := machine.unify(unknown, drawn, worlds ^ met):
-                yield machine.unify(self.result(frame), self.form(frame, population, rest), rest)
+            met = agreement(unknown, solved.value, worlds & solvable)
+            yield machine.unify(result, target.value, met)
+            if rest := machine.unify(pattern, drawn, worlds ^ met):
+                yield machine.unify(result, self.form(frame, population, rest), rest)
 
     def _solve(
         self, machine: Machine, frame: Frame, mask: int, target: Target
@@ -175,7 +192,7 @@ class Aim(Goal):
         ends = []
         for trial in (0, 1):
             mark = len(machine.trail)
-            machine.unify(self.lookup.value(frame), trial, mask)
+            machine.unify(self.unknown(frame), trial, mask)
             ends.append(self.form(frame, machine.population, mask))
             machine.undo(mark)
         slope = ends[1] - ends[0]
@@ -185,11 +202,12 @@ class Aim(Goal):
         value = (target.value - ends[0]) / slope
         # The slope is a difference, and rounding in it would miss a whole number.
         nearest = np.rint(value)
-        value = np.where(abs(value - nearest) < 1e-11, nearest, value)
+        is_whole = abs(value - nearest) < 1e-11
+        value = np.where(is_whole, nearest, value)
+        is_rounded = target.is_rounded or holds(is_whole, solvable) != solvable
         log_jacobian = target.log_jacobian - np.log(abs(slope))
-        return Target(
-            value if value.ndim else float(value), target.label, log_jacobian, True
-        ), solvable
+        value = value if value.ndim else float(value)
+        return Target(value, target.label, log_jacobian, True, is_rounded), solvable
 
 
 class Meets(Goal):

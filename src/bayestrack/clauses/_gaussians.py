@@ -175,17 +175,33 @@ def _shared_gains(entries: tuple[float, ...], n: int, m: int) -> _Gains:
     return _Gains(observation, unit.mean.T.copy(), Covariance(unit.cov), innovation)
 
 
-def _gains(entries: list[Number], n: int, m: int, size: int) -> _Gains:
-    if not _varies(entries):
-        return _shared_gains(tuple(entries), n, m)
-    distinct, which = np.unique(as_columns(entries, size), axis=0, return_inverse=True)
-    each = [_shared_gains(tuple(row), n, m) for row in distinct.tolist()]
-    return _Gains(
-        np.array([gains.observation for gains in each])[which],
-        np.array([gains.gain for gains in each])[which],
-        Covariance(np.array([gains.posterior.matrix for gains in each])[which]),
-        Covariance(np.array([gains.innovation.matrix for gains in each])[which]),
-    )
+def _each_update(
+    mean: Floats, y: Floats, prior: list[Number], observation: list[Number], noise: list[Number]
+) -> tuple[Floats, Covariance, Floats]:
+    """The update where the matrices differ between worlds, as one series that forgets its past."""
+    from bayestrack import kalman
+
+    (n, size), m = mean.shape, len(y)
+    priors = as_columns(prior, size).reshape(size, n, n)
+    try:
+        model = kalman.LinearGaussian(
+            transition=np.zeros((n, n)),
+            transition_cov=_repeating_first(priors)[1:],
+            transition_offset=_repeating_first(mean.T)[1:],
+            observation=_repeating_first(as_columns(observation, size).reshape(size, m, n)),
+            observation_cov=_repeating_first(as_columns(noise, size).reshape(size, m, m)),
+            initial_mean=mean[:, 0],
+            initial_cov=priors[0],
+        )
+        run = kalman.filter(model, _repeating_first(y.T))
+    except ValueError as error:
+        raise ClauseError(f"this proposal has no Kalman update: {error}") from None
+    return run.mean[:-1].T.copy(), Covariance(run.cov[:-1]), run.log_likelihoods[:-1]
+
+
+def _repeating_first(rows: Floats) -> Floats:
+    """The first world comes again at the end, so that even one world makes a transition."""
+    return np.concatenate([rows, rows[:1]])
 
 
 class Proposal(Gaussian):
@@ -204,12 +220,15 @@ class Proposal(Gaussian):
         _check_size(prior, n, n, "a proposal's Q")
         _check_size(observation, m, n, "a proposal's H")
         _check_size(noise, m, m, "a proposal's R")
-        gains = _gains(prior + observation + noise, n, m, size)
-        mean = _rows(predicted, size)
-        innovation = _rows(y, size)
-        innovation -= _times(gains.observation, mean)
-        mean += _times(gains.gain, innovation)
-        self.log_likelihood = gains.innovation.log_density(innovation)
+        mean, observed = _rows(predicted, size), _rows(y, size)
+        entries = prior + observation + noise
+        if _varies(entries):
+            mean, cov, self.log_likelihood = _each_update(mean, observed, prior, observation, noise)
+        else:
+            gains = _shared_gains(tuple(entries), n, m)
+            innovation = observed - _times(gains.observation, mean)
+            mean += _times(gains.gain, innovation)
+            cov, self.log_likelihood = gains.posterior, gains.innovation.log_density(innovation)
         if not math.isfinite(mean.sum()):
             raise ClauseError("a proposal's prediction and observation must be finite")
-        self.mean, self.cov, self.width = list(mean), gains.posterior, n
+        self.mean, self.cov, self.width = list(mean), cov, n

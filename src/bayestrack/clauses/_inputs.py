@@ -6,11 +6,12 @@ from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import Any, TypeAlias
 
-from bayestrack.clauses._database import OBSERVATION, Database
+from bayestrack.clauses._database import OBSERVATION, Database, is_computed
 from bayestrack.clauses._distributions import could_match
 from bayestrack.clauses._errors import ClauseError, nearest, suggestion
 from bayestrack.clauses._nodes import Node, Time
 from bayestrack.clauses._python import Compound, to_term
+from bayestrack.clauses._rewriting import Rule
 from bayestrack.clauses._terms import (
     CONS,
     NIL,
@@ -34,9 +35,9 @@ class InputReader:
     def __init__(self, database: Database) -> None:
         self.database = database
         weighed = database.predicates.get(OBSERVATION)
-        self.heads = (
-            [(rule.head.time, rule.head.args[0]) for rule in weighed.rules] if weighed else []
-        )
+        rules = weighed.rules if weighed else []
+        self.heads = [(rule.head.time, rule.head.args[0]) for rule in rules]
+        self.exact = [rule.head.args[0].term() for rule in rules if _is_exact(rule)]
         self.read = database.input_patterns("observation")
         self.actions = database.input_patterns("action")
         self.name = lru_cache(maxsize=4096)(self._name)
@@ -52,6 +53,13 @@ class InputReader:
                 raise ValueError(f"dt must be finite and at least 0, not {dt}")
             dt = float(dt)
         return Inputs(self._actions(actions), self._observations(observations), dt)
+
+    def weighed(self, inputs: Inputs, time: Time) -> dict[Term, Term]:
+        """The observations that have a distribution, in the order in which to weigh them."""
+        pairs = [pair for pair in inputs.observations.items() if self.is_weighed(pair[0], time)]
+        if self.exact:  # they can fix their arguments only while nothing else has drawn those
+            pairs.sort(key=lambda pair: not any(could_match(head, pair[0]) for head in self.exact))
+        return dict(pairs)
 
     def _items(self, text: str, file: str) -> list[Node]:
         if not isinstance(text, str):
@@ -143,6 +151,13 @@ class InputReader:
         names = {node.name: f"{node.name}/{len(node.args)}" for node in self.actions}
         if meant := nearest(name, names, cutoff=0.75):
             raise ClauseError(f"unknown action {name}/{arity}; did you mean {names[meant]}?")
+
+
+def _is_exact(rule: Rule) -> bool:
+    """Whether a clause observes a function of the state with no noise."""
+    if rule.distribution is None or not is_computed(rule):
+        return False
+    return any(rule.distribution.args[0].name in goal.variables() for goal in rule.goals)
 
 
 def _unwrapped(term: Term, wrapper: str) -> Term:

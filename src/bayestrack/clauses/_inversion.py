@@ -12,6 +12,7 @@ from typing import NamedTuple
 from bayestrack.clauses._database import Database, has_cut, is_model
 from bayestrack.clauses._nodes import Node, conjunction, variable_node
 from bayestrack.clauses._rewriting import literals
+from bayestrack.clauses._terms import CONS
 
 _MAX_CHAINED = 12
 _MAX_EXPANSIONS = 5
@@ -54,13 +55,14 @@ class Inverter:
         seen = set(known)
         for place, goal in enumerate(goals):
             if goal.matches("~=", 2) and self.database.variable(goal.args[0]):
-                name, unknown = goal.args
-                is_new = unknown.is_variable and unknown.name not in seen
-                if is_new and seen >= set(name.variables()):
-                    early, late, forms, tests = _divide(goals[place + 1 :], unknown, seen)
+                name, pattern = goal.args
+                parts = _new_parts(pattern, seen) if seen >= set(name.variables()) else []
+                for unknown in parts:
+                    early, late, forms, tests = _divide(goals[place + 1 :], unknown, parts, seen)
+                    tests |= unknown is not pattern  # the value may have another form
                     form = _substitute(self.value, forms)
                     if form and _degree(form, unknown.name) == 1 and (self.may_test or not tests):
-                        args = [name, unknown, form, self.target, self.result]
+                        args = [name, pattern, unknown, form, self.target, self.result]
                         yield name, [*goals[:place], *early, Node("$aim", args, goal.where), *late]
             seen.update(goal.variables())
 
@@ -119,13 +121,20 @@ class Inverter:
         return [Inversion(None, [*first, branches])] if solves else []
 
 
+def _new_parts(pattern: Node, seen: set[str]) -> list[Node]:
+    """The variables of a pattern that is one new variable, or a vector of them."""
+    parts = pattern.chain(CONS)[:-1] if pattern.matches(CONS, 2) else pattern.chain()
+    new = {part.name for part in parts if part.is_variable} - seen
+    return parts if len(new) == len(parts) == len(pattern.variables()) else []
+
+
 def _divide(
-    goals: list[Node], unknown: Node, before: set[str]
+    goals: list[Node], unknown: Node, parts: list[Node], before: set[str]
 ) -> tuple[list[Node], list[Node], dict[str, Node | None], bool]:
     """The goals that do not depend on the unknown, those that do, and what those compute."""
     early, late = [], []
-    forms: dict[str, Node | None] = {unknown.name: unknown}
-    seen, tests = before | {unknown.name}, False
+    forms = {part.name: part if part is unknown else None for part in parts}
+    seen, tests = before | forms.keys(), False
     for goal in goals:
         variables = goal.variables()
         if not forms.keys() & variables:

@@ -1,12 +1,13 @@
 """Lists that differ between worlds: gathering, sorting and thinning them as arrays."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
+from bayestrack._types import Ints
 from bayestrack.clauses._machine import Machine
-from bayestrack.clauses._population import Case, by_shape, encoded
+from bayestrack.clauses._population import Case, all_same, by_shape, encoded
 from bayestrack.clauses._terms import (
     ATOM,
     FREE,
@@ -141,13 +142,26 @@ def sorted_lists(
             column = tuple(rank[code] for code in codes)
         tables.append(np.array([np.broadcast_to(leaf, population.n) for leaf in column]))
     shape, members = groups[0]
-    columns = list(zip(*[leaves for _, leaves in members], strict=True))
     machine.hold(len(items))
-    ordered = [
-        rebuild(shape, [population.select(column, choice) for column in columns])
-        for choice in np.lexsort(tables[::-1], axis=0)
+    if shape == (NUMBER,):
+        return [(mask, list(np.sort(tables[0], axis=0)))]
+    order = np.lexsort(tables[::-1], axis=0)
+    columns = [
+        _reordered(column, order) for column in zip(*[leaves for _, leaves in members], strict=True)
     ]
-    return [(mask, ordered)]
+    return [(mask, [rebuild(shape, leaves) for leaves in zip(*columns, strict=True)])]
+
+
+def _reordered(leaves: Sequence[Term], order: Ints) -> Sequence[Term]:
+    """Leaf k of the result is `leaves[order[k, world]]` in each world."""
+    if all_same(leaves):
+        return leaves
+    names, numbers = encoded(leaves) if type(leaves[0]) in (str, Labels) else (None, leaves)
+    table = np.empty(order.shape, float if names is None else np.int64)
+    for row, number in zip(table, numbers, strict=True):
+        row[:] = number
+    rows = np.take_along_axis(table, order, axis=0)
+    return [row if names is None else Labels(row, names) for row in rows]
 
 
 def distinct_lists(machine: Machine, items: list[Term], mask: int) -> list[tuple[int, list[Term]]]:

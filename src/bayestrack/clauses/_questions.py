@@ -8,7 +8,7 @@ from bayestrack.clauses._arithmetic import FUNCTIONS
 from bayestrack.clauses._calls import Clause
 from bayestrack.clauses._compiler import Compiler
 from bayestrack.clauses._control import collector
-from bayestrack.clauses._database import Predicate, is_computed, step_of
+from bayestrack.clauses._database import Predicate, has_cut, is_computed, step_of
 from bayestrack.clauses._errors import ClauseError
 from bayestrack.clauses._evidence import label_of
 from bayestrack.clauses._machine import Frame, Machine, Subproof
@@ -197,6 +197,8 @@ class Questions:
             name = node.term()
             fixed.append((predicate, node, name, Target(value.term(), label_of(name, node.time))))
             (computed if any(map(is_computed, predicate.rules)) else drawn).append(goal)
+        if has_cut(others):  # inside a double negation, it cuts these goals and no others
+            others = [Node("\\+", [Node("\\+", [conjunction(others)])])]
         # Evidence on a function can fix its argument only while nothing else has drawn it.
         return Evidence(self.compiler.evidence(computed + others + drawn), fixed) if goals else None
 

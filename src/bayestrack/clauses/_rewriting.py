@@ -54,10 +54,17 @@ def is_arithmetic(node: Node) -> bool:
 
 
 class Rewriter:
-    """`own` holds the untimed predicates that the program defines, which outrank shorthands."""
+    """`own` holds the untimed predicates that the program defines, which outrank shorthands.
 
-    def __init__(self, own: Collection[tuple[str, int]] = ()) -> None:
-        self.own = own
+    `paired` holds the name, arity and place of each argument that a head writes as a pair, `A-B`.
+    """
+
+    def __init__(
+        self,
+        own: Collection[tuple[str, int]] = (),
+        paired: Collection[tuple[str, int, int]] = (),
+    ) -> None:
+        self.own, self.paired = own, paired
 
     def variable(self, near: Node) -> Node:
         return variable_node(f"_#value{next(_FRESH)}", near.where)
@@ -80,10 +87,23 @@ class Rewriter:
         head = self.timed(self.hoist_values(head, goals))
         if not head.is_callable or head.signature in CONTROL or head.matches(CONS, 2):
             raise ClauseError(f"{head} cannot be the head of a clause", head.where)
-        if head.matches("rao", 1) and distribution is None:
+        if distribution is not None:
+            head = self._unshifted(head, goals)
+        elif head.matches("rao", 1):
             raise ClauseError(f"rao/1 {NOT_NEEDED}", head.where)
         is_plain = neck in (None, ":-") and distribution is None and head.time is None
         return Rule(head, goals, distribution, is_plain)
+
+    def _unshifted(self, head: Node, goals: list[Node]) -> Node:
+        """Let the head x(T+1) match x(3)."""
+        args = list(head.args)
+        for place, arg in enumerate(args):
+            if arg.name == "+" and _is_shifted(arg):
+                args[place] = self.variable(arg)
+                parts = [args[place], *arg.args]
+                goals.insert(0, Node("$unshift", parts, arg.where))
+                goals.append(Node("$shift", parts, arg.where))
+        return head.with_args(args)
 
     def timed(self, node: Node) -> Node:
         """Move a time index into the name, and drop module prefixes."""
@@ -141,6 +161,10 @@ class Rewriter:
             inner = self.goals(args[1])
             template = self.hoist_values(args[0], inner)
             goals.append(Node("findall", [template, conjunction(inner), args[2]], where))
+        elif goal.signature in (("aggregate_all", 3), ("bagof", 3), ("setof", 3)):
+            goals.append(self._gathering(goal, goals))
+        elif goal.signature in (("call", 1), ("ignore", 1)):
+            goals.append(goal)  # its value terms are read when it runs
         elif goal.matches("forall", 2):
             self._add(Node("\\+", [args[0], Node("\\+", [args[1]], where)], where), goals)
         elif goal.matches("once", 1):
@@ -154,6 +178,21 @@ class Rewriter:
             raise ClauseError("~ belongs in a head; in a body, read a value with ~=", where)
         elif not goal.matches("true", 0):
             goals.append(self.timed(self.hoist_values(goal, goals)))
+
+    def _gathering(self, goal: Node, goals: list[Node]) -> Node:
+        """Keep value terms inside the goal that an aggregate calls, where their names are bound."""
+        lookups = []
+
+        def hoist(part: Node) -> Node:
+            if not part.matches("~=", 1):
+                return part
+            lookups.append(Node("~=", [part.args[0], self.variable(part)], part.where))
+            return lookups[-1].args[1]
+
+        template = goal.args[0].replace(hoist)
+        *quantified, inner = goal.args[1].chain("^")
+        inner = link("^", quantified, conjunction([inner, *lookups]))
+        return goal.with_args([template, inner, self.hoist_values(goal.args[2], goals)])
 
     def _is_dynamic(self, node: Node) -> bool:
         """Whether a name is a variable with a time index, and so known only when it runs."""
@@ -170,8 +209,8 @@ class Rewriter:
         args = list(name.args)
         for place, arg in enumerate(args):
             # x(T-1) is meant as arithmetic, whereas edge(A-B) is a pair.
-            shifted = arg.signature in (("+", 2), ("-", 2)) and type(arg.args[1].value) is int
-            if shifted and arg.args[0].is_variable:
+            is_pair = arg.name == "-" and (*name.signature, place) in self.paired
+            if _is_shifted(arg) and not is_pair:
                 args[place] = self.variable(arg)
                 goals.append(Node("$value", [args[place], arg], arg.where))
         return Node("~=", [name.with_args(args), value], where)
@@ -203,6 +242,12 @@ class Rewriter:
             if distribution.args
             else distribution
         )
+
+
+def _is_shifted(node: Node) -> bool:
+    """Whether this is a variable plus or minus a whole number."""
+    is_sum = node.signature in (("+", 2), ("-", 2))
+    return is_sum and node.args[0].is_variable and type(node.args[1].value) is int
 
 
 def _point_mass(distribution: Node) -> Node:

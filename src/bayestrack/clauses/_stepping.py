@@ -2,13 +2,13 @@
 
 from collections.abc import Generator
 
-from bayestrack.clauses._database import OBSERVATION, Predicate, name_in
+from bayestrack.clauses._database import OBSERVATION, Predicate, reads_prior
 from bayestrack.clauses._errors import EvidenceError, UnboundError
 from bayestrack.clauses._evidence import label_of, meets
 from bayestrack.clauses._machine import Choices, Frame, Machine, Subproof
 from bayestrack.clauses._nodes import Time
 from bayestrack.clauses._population import both, union, without
-from bayestrack.clauses._rewriting import Rule, literals
+from bayestrack.clauses._rewriting import Rule
 from bayestrack.clauses._tabling import Answers, Rules
 from bayestrack.clauses._terms import Term, Var, copy_term, show
 from bayestrack.clauses._variables import candidates, decide
@@ -32,11 +32,17 @@ def fill_slice(machine: Machine, weighed: dict[Term, Term]) -> Outcome:
     for predicate in machine.compiler.database.timed:
         if predicate.is_variable and predicate.has_uncopied:
             # These clauses have yet to be tried where the transition defined nothing.
-            store = world.store(step, predicate.key)
-            for name, entry in store.items():
-                store[name] = Entry(union([mask for mask, _ in entry.cases]), entry.cases)
+            _reopen(world.store(step, predicate.key))
+    for predicate in machine.compiler.database.awaiting:
+        _reopen(world.store(None, predicate.key))
     world.forget_before(step - 1 if world.open else step)
     return outcome
+
+
+def _reopen(store: dict[Term, Entry]) -> None:
+    """Forget the worlds in which variables were found to be undefined."""
+    for name, entry in store.items():
+        store[name] = Entry(union([mask for mask, _ in entry.cases]), entry.cases)
 
 
 def _observe(machine: Machine, weighed: dict[Term, Term], frame: Frame) -> Choices:
@@ -88,12 +94,8 @@ def _complete(machine: Machine, frame: Frame, endless: set[Key]) -> Choices:
                     endless.add(predicate.key)
     if not step:
         for predicate in database.predicates.values():
-            if predicate.is_variable and (rules := list(filter(_reads_prior, predicate.at[None]))):
+            if predicate.is_variable and (rules := list(filter(reads_prior, predicate.at[None]))):
                 yield from _fill_variable(machine, predicate, rules, None, frame)
-
-
-def _reads_prior(rule: Rule) -> bool:
-    return any(name_in(goal).time is Time.PRIOR for goal in literals(rule.goals))
 
 
 def _pattern(predicate: Predicate) -> Term:

@@ -5,8 +5,9 @@ bindings. The oldest call of the cycle then feeds every answer to every suspende
 is new (SLG resolution). An answer is a term with the mask of the worlds in which it holds.
 """
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import compress, count
 
 from bayestrack.clauses._calls import try_rules
 from bayestrack.clauses._control import collector
@@ -328,6 +329,26 @@ def _abandon(machine: Machine, failed: Table) -> None:
         table.place, table.started, table.suspended = None, table.finished, []
 
 
+def _instances(
+    machine: Machine, store: dict[Term, Entry], name: Term, reals: Term, mask: int
+) -> Iterator[Case]:
+    """A name cannot hold continuous values, so each world numbers those that it meets."""
+    if len(reals) == 2:
+        yield mask, name
+        return
+    for number in count():
+        known, cases = store.get((name, number, "reals"), Entry(0, []))
+        if new := without(mask, known):
+            cases = machine.population.merge([*cases, (new, reals)])
+            store[name, number, "reals"] = Entry(known | new, cases)
+        machine.charge(1)
+        matches = [machine.unify(reals, met, mask & worlds) for worlds, met in cases]
+        if same := union([new, *matches]):
+            yield same, (name, number)
+        if not (mask := mask ^ same):
+            return
+
+
 class Remembered(Goal):
     """An anonymous draw in a derived relation, made once for each instance of its clause.
 
@@ -349,12 +370,17 @@ class Remembered(Goal):
         store = machine.world.store(step, ("draw", self.where))
         free = ("", 0, *[leaf for leaf in flatten(self.own(frame))[1] if type(leaf) is Var])
         shape, leaves = flatten(("", self.head(frame), self.body(frame)))
+        is_real = [population.is_continuous(leaf, mask) for leaf in leaves]
+        reals = ("", 0, *compress(leaves, is_real))
         leaves = [
-            None if type(leaf) is Var or population.is_continuous(leaf, mask) else leaf
-            for leaf in leaves
+            None if real or type(leaf) is Var else leaf
+            for leaf, real in zip(leaves, is_real, strict=True)
         ]
-        for worlds, known in population.split_leaves(leaves, mask):
-            name = (shape, *known)
+        for worlds, name in [
+            instance
+            for part, known in population.split_leaves(leaves, mask)
+            for instance in _instances(machine, store, (shape, *known), reals, part)
+        ]:
             entry = store.get(name, Entry(0, []))
             if todo := worlds & ~entry.known:
                 cases = list(entry.cases)

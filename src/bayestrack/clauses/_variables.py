@@ -6,7 +6,7 @@ from typing import Any
 from bayestrack.clauses._calls import Clause, deeper
 from bayestrack.clauses._catalogue import distribution
 from bayestrack.clauses._database import Predicate, is_computed, moment_of, step_of
-from bayestrack.clauses._distributions import Categorical, draw_from_lists
+from bayestrack.clauses._distributions import Categorical, Distribution, draw_from_lists
 from bayestrack.clauses._errors import ClauseError, UnboundError
 from bayestrack.clauses._index import Index
 from bayestrack.clauses._machine import (
@@ -160,8 +160,7 @@ def _drawing(
         subset = population.subset(mask)
         try:
             law = clause.fixed or distribution(clause.distribution(frame), population, subset)
-            # Where a variable may be undefined, its function goes on to another clause.
-            if target is not None and (not target.passed_on or law.is_total):
+            if target is not None and _takes(law, target):
                 likelihood = law.weigh(target.value, population, subset)
                 if likelihood is not None:
                     if possible := machine.scales.add(likelihood, subset, target):
@@ -176,6 +175,14 @@ def _drawing(
             raise
 
     return draw
+
+
+def _takes(law: Distribution, target: Target) -> bool:
+    """Whether to impose a value. If not, one is drawn, and the evidence tests what follows."""
+    if target.is_rounded and type(law) is Categorical:
+        return False
+    # Where a variable may be undefined, its function goes on to another clause.
+    return not target.passed_on or law.is_total
 
 
 def candidates(

@@ -20,6 +20,7 @@ class Target(NamedTuple):
     label: str  # of the piece of evidence that it comes from
     log_jacobian: Number = 0.0
     passed_on: bool = False  # from a variable that is a function of this one
+    is_rounded: bool = False  # a computed fraction, which may just miss a discrete option
 
 
 class Outcome(NamedTuple):

@@ -14,6 +14,7 @@ from bayestrack.clauses._population import Case, Population, pack
 from bayestrack.clauses._terms import (
     VARYING,
     Labels,
+    Shape,
     Term,
     arguments,
     copy_term,
@@ -173,7 +174,7 @@ class World:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        vars(self).update(self._convert(lambda flat: rebuild(*flat)))
+        vars(self).update(self._convert(_restored))
 
     def __copy__(self) -> "World":
         twin = object.__new__(World)
@@ -201,6 +202,15 @@ class World:
                 for step, inputs in self.inputs.items()
             },
         }
+
+
+def _restored(flat: tuple[Shape, list[Term]]) -> Term:
+    """Terms hold plain arrays, whereas joblib hands over memory maps."""
+    shape, leaves = flat
+    for leaf in leaves:
+        if type(leaf) is Labels:
+            leaf.codes = np.asarray(leaf.codes)
+    return rebuild(shape, [np.asarray(x) if isinstance(x, np.ndarray) else x for x in leaves])
 
 
 def _map_varying(term: Term, change: Callable[[Term], Term]) -> Term:

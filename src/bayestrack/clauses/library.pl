@@ -14,14 +14,10 @@ select(X, [H|T], [H|R]) :- select(X, T, R).
 permutation([], []).
 permutation(L, [H|T]) :- select(H, L, R), permutation(R, T).
 
-delete([], _, []).
-delete([H|T], X, R) :- ( H \= X -> R = [H|Rest] ; R = Rest ), delete(T, X, Rest).
-
-subtract([], _, []).
-subtract([H|T], L, R) :- ( member(H, L) -> R = Rest ; R = [H|Rest] ), subtract(T, L, Rest).
-
-intersection([], _, []).
-intersection([H|T], L, R) :- ( member(H, L) -> R = [H|Rest] ; R = Rest ), intersection(T, L, Rest).
+% A recursion would part the worlds at every item; findall parts them only by the length.
+delete(L, X, R) :- findall(H, (member(H, L), H \= X), R).
+subtract(A, B, R) :- findall(H, (member(H, A), \+ member(H, B)), R).
+intersection(A, B, R) :- findall(H, (member(H, A), \+ \+ member(H, B)), R).
 
 union(A, B, U) :- subtract(A, B, Only), append(Only, B, U).
 
@@ -44,6 +40,11 @@ list_to_set(L, S) :- remove_duplicates(L, S).
 max_member(X, L) :- msort(L, Sorted), last(Sorted, X).
 min_member(X, L) :- msort(L, [X|_]).
 sum_prob(L, S) :- findall(P, member(P:_, L), Ps), sum_list(Ps, S).
+
+pairs_keys_values([], [], []).
+pairs_keys_values([K-V|Ps], [K|Ks], [V|Vs]) :- pairs_keys_values(Ps, Ks, Vs).
+pairs_keys(Ps, Ks) :- pairs_keys_values(Ps, Ks, _).
+pairs_values(Ps, Vs) :- pairs_keys_values(Ps, _, Vs).
 
 succ(X, Y) :- ( var(X) -> Y > 0, X is Y - 1 ; Y is X + 1 ).
 plus(X, Y, Z) :- ( var(X) -> X is Z - Y ; var(Y) -> Y is Z - X ; Z is X + Y ).
@@ -68,6 +69,9 @@ aggregate_all(count, G, N) :- findall(x, G, L), length(L, N).
 aggregate_all(sum(E), G, S) :- findall(E, G, L), sum_list(L, S).
 aggregate_all(max(E), G, M) :- findall(E, G, L), max_list(L, M).
 aggregate_all(min(E), G, M) :- findall(E, G, L), min_list(L, M).
+aggregate_all(max(E, W), G, max(M, Best)) :-
+    findall(K-W, (G, K is -E), L), keysort(L, [Least-Best|_]), M is -Least.
+aggregate_all(min(E, W), G, min(M, Best)) :- findall(K-W, (G, K is E), L), keysort(L, [M-Best|_]).
 aggregate_all(bag(E), G, L) :- findall(E, G, L).
 aggregate_all(set(E), G, S) :- findall(E, G, L), sort(L, S).
 
@@ -83,6 +87,11 @@ setof(T, G, S) :- bagof(T, G, L), sort(L, S).
 '$others'([], _, []).
 '$others'([V|Vs], Own, Free) :-
     ( member(W, Own), W == V -> Free = Rest ; Free = [V|Rest] ), '$others'(Vs, Own, Rest).
+
+% For a head such as x(T+1): T from the argument, and the argument from T once the body has run.
+'$unshift'(Argument, T, K) :-
+    ( number(Argument) -> T is Argument - K ; var(Argument) -> true ; Argument = T+K ).
+'$shift'(Argument, T, K) :- ( var(Argument) -> Argument is T + K ; true ).
 
 random(X) :- X is random.
 random(Low, High, X) :-
