@@ -24,9 +24,10 @@ class Rows:
     features: Floats32
     clock: Floats
     baseline: Floats
+    has_inputs: bool
 
     def __getitem__(self, rows: slice | Ints) -> "Rows":
-        return Rows(self.features[rows], self.clock[rows], self.baseline[rows])
+        return Rows(self.features[rows], self.clock[rows], self.baseline[rows], self.has_inputs)
 
 
 @dataclass(frozen=True)
@@ -107,12 +108,10 @@ class Learners:
 
         # A few weeks hold few busy days, and nearly random splits overfit them least. The greedy
         # trees are for rooms where one input, such as the light, says almost everything.
-        return cls(
-            profile,
-            regression,
-            forest(n_trees, 2, 1 if causal else 4),
-            forest(1 + n_trees // 16, 0.3, 4),
-        )
+        loose = forest(n_trees, 2, 1 if causal else 4)
+        few = 1 + n_trees // 16
+        greedy = forest(few + 6, 1.0, 2) if rows.has_inputs else forest(few, 0.3, 4)
+        return cls(profile, regression, loose, greedy)
 
     def predict(self, rows: Rows) -> Floats:
         """(4, rows): by the calendar, the regression, the loose trees and the greedy trees."""

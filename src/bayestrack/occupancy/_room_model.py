@@ -100,7 +100,7 @@ def _describe(
 ) -> tuple[Air, Rows]:
     air = baseline.air(readings, past, causal=causal)
     features = sensor_features(readings, air, past, usual_inputs, causal=causal)
-    return air, Rows(features, readings.clock, air.co2 - air.excess)
+    return air, Rows(features, readings.clock, air.co2 - air.excess, len(usual_inputs) > 0)
 
 
 def _groups(days: Ints, used: Ints) -> Ints:
