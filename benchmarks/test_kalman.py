@@ -303,7 +303,6 @@ FIRST_CALL = """
 import time
 import numpy as np
 from bayestrack import kalman
-from tests.kalman.dense import condition, observe
 start = time.perf_counter()
 kalman.smooth(kalman.constant_acceleration(1.0, 1.0, n_axes=4), np.zeros((5000, 4)), dt=1)
 print(time.perf_counter() - start)

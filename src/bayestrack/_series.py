@@ -9,6 +9,8 @@ import numpy as np
 
 from bayestrack._types import Floats
 
+_MOST_GIGABYTES = 64
+
 
 def is_pandas(value: object, *kinds: str) -> bool:
     """Like isinstance, but pandas is not imported for those who do not use it."""
@@ -37,9 +39,13 @@ def as_floats(value: Any, name: str) -> Floats:
         return value.astype(np.float64, "C")
     try:
         if is_pandas(value, "Series", "DataFrame"):
-            gaps = value.isna().to_numpy()
-            value = np.where(gaps, np.nan, value.to_numpy()) if gaps.any() else value.to_numpy()
+            value = value.to_numpy()
         array = np.asanyarray(value)
+        if array.ndim > 1 and isinstance(value, list | tuple) and _has_masked_rows(value):
+            array = np.ma.stack(value)
+        if array.dtype.kind == "O" and (pandas := sys.modules.get("pandas")):
+            array = array.copy()
+            array[pandas.isna(array)] = np.nan
         if array.dtype.kind not in "biufO":
             raise TypeError(f"its type is {array.dtype}")
         floats = np.array(array, np.float64, order="C")
@@ -50,6 +56,13 @@ def as_floats(value: Any, name: str) -> Floats:
     return floats
 
 
+def _has_masked_rows(rows: Sequence[Any]) -> bool:
+    """NumPy drops the masks of rows in a list, and would read the values that they hide."""
+    return any(
+        hasattr(kind, "mask") and issubclass(kind, np.ndarray) for kind in {*map(type, rows)}
+    )
+
+
 def as_count(value: Any, name: str, least: int) -> int:
     try:
         count = operator.index(value)
@@ -58,6 +71,15 @@ def as_count(value: Any, name: str, least: int) -> int:
     if count < least:
         raise ValueError(f"{name} is {count}; expected {least} or more")
     return count
+
+
+def check_memory(n_floats: int, job: str, mend: str) -> None:
+    """Refuse before allocating: a system that overcommits would end the process much later."""
+    gigabytes = 8 * n_floats / 1e9
+    if gigabytes > _MOST_GIGABYTES:
+        raise ValueError(
+            f"{job} would take {gigabytes:,.0f} GB, above the limit of {_MOST_GIGABYTES} GB; {mend}"
+        )
 
 
 def tail_probability(coverage: float) -> float:

@@ -47,3 +47,13 @@ def test_edge_cases():
         kalman.scalar_filter(np.ones((3, 2)))
     with pytest.raises(ValueError, match="values holds an infinite"):
         kalman.scalar_filter([np.inf])
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize("penalty", [0, 1e-9, 50, 1e18])
+def test_penalized_smooth_is_the_smoother_of_a_random_walk(penalty):
+    values = CO2[:12].copy()
+    values[[0, 4, 5, 11]] = np.nan
+    expected = kalman.smooth(kalman.random_walk(1, penalty), values, dt=1).mean[:, 0]
+    assert_allclose(kalman.penalized_smooth(values, penalty), expected, rtol=1e-12)
+    assert np.isnan(values).sum() == 4

@@ -9,13 +9,14 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.linalg import expm
 
-from bayestrack import kalman
+from bayestrack import kalman, particle_filter
 from tests.kalman.dense import joint, plain, random_model
 
 SECONDS = np.array([0, 0.5, 0.5, 2, 5.25])
 Y = np.array([0, 1, 1.5, np.nan, 9])
 STAMPS = pd.Timestamp("2024-03-31 00:59:59", tz="UTC") + pd.to_timedelta(SECONDS, "s")
 MOVING = kalman.constant_velocity(1.0, 0.5)
+ONE_SENSOR = {"observation": np.ones((1, 300)), "observation_cov": 1}
 
 
 @pytest.mark.parametrize(
@@ -186,3 +187,36 @@ EYES = {"observation": np.eye(2), "observation_cov": np.eye(2)}
 def test_bad_calls(call, message):
     with pytest.raises((ValueError, TypeError), match=message):
         call()
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: plain(observation=np.ones((2001, 1))), r"observation of shape.*at most 2,000"),
+        (lambda: kalman.constant_velocity(1, 1, n_axes=10**6), r"n_axes=1000000.*at most 2,000"),
+        (lambda: kalman.smooth(plain(300, **ONE_SENSOR), np.zeros(20_000)), "limit of 64 GB"),
+        (lambda: kalman.filter(plain(300, **ONE_SENSOR), np.zeros(100_000)), "limit of 64 GB"),
+        (lambda: kalman.forecast(plain(), [1], 10**10), "limit of 64 GB"),
+        (lambda: kalman.KalmanFilter(plain()).forecast(10**10), "limit of 64 GB"),
+        (lambda: kalman.simulate(plain(), 10**10), "limit of 64 GB"),
+    ],
+)
+def test_a_size_past_the_limits_is_refused(call, message):
+    with pytest.raises(ValueError, match=message):
+        call()
+
+
+NULLABLE = pd.DataFrame({"a": [1, None, 3], "b": [None, None, 2]}, dtype="Int64")
+MASKED = np.ma.masked_equal([[1, 99], [99, 99], [3, 2]], 99)
+
+
+@pytest.mark.parametrize(
+    "y", [NULLABLE, NULLABLE.to_numpy(), NULLABLE.to_numpy().tolist(), MASKED, list(MASKED)]
+)
+def test_gaps_survive_in_lists_and_object_arrays(y):
+    model, clean = plain(2), [[1, np.nan], [np.nan, np.nan], [3, 2]]
+    expected = kalman.filter(model, clean).mean
+    assert_array_equal(kalman.filter(model, y).mean, expected)
+    live = kalman.KalmanFilter(model)
+    assert_allclose([live.step(row).mean for row in getattr(y, "values", y)], expected)
+    assert_array_equal(*[particle_filter.filter(model, z, 20, rng=0).mean for z in (y, clean)])

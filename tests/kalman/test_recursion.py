@@ -1,6 +1,7 @@
 """The filter and the smoothers against dense conditioning, and their numerical promises."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -212,3 +213,40 @@ def test_update_shares_one_gain():
             assert_allclose([many.mean[i], one.mean], [truth.mean[0, 0]] * 2)
             assert_allclose(many.cov, truth.cov[0, 0])
             assert_allclose([many.log_likelihood[i], one.log_likelihood], truth.log_likelihood)
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize("abreast", [False, True])
+def test_a_determined_state_stays_finite_beside_one_that_is_never_determined(abreast, monkeypatch):
+    """Two unknown biases, of which only a sum is seen, beside a level that a late reading fixes."""
+    model = plain(
+        3,
+        transition_cov=np.diag([0.5, 0.25, 1]),
+        observation=[[1, 3, 7], [0, 1, 0]],
+        observation_cov=np.eye(2),
+        diffuse=True,
+    )
+    y = np.array([[1, np.nan], [2, np.nan], [3, 1], [np.nan, 2]])
+    truth = condition(model, y)
+    monkeypatch.setattr("bayestrack.kalman._engine._LONG_JOB", 0 if abreast else 99)
+    for lag in 1, 99:
+        batch = kalman.smooth(model, [y] * 8, lag=lag)
+        last = {name: getattr(batch, name)[-1] for name in ("mean", "cov", "std", "log_likelihood")}
+        assert_matches(SimpleNamespace(**last), truth, lag)
+    assert_array_equal(np.isfinite(last["std"]), [[False, True, False]] * 4)
+
+
+@pytest.mark.parametrize("first_seed", [0, 50, 100])
+def test_sparse_sensors_that_leave_diffuse_states_open(first_seed):
+    for seed in range(first_seed, first_seed + 50):
+        rng = np.random.default_rng(seed)
+        n, m, n_steps = rng.integers(2, 6), rng.integers(1, 3), rng.integers(2, 6)
+        model = random_model(
+            rng,
+            n,
+            m,
+            transition=np.eye(n) + np.triu(rng.integers(-1, 2, (n, n)), 1),
+            observation=rng.integers(-2, 3, (n_steps, m, n)) * (rng.random((n_steps, m, n)) < 0.5),
+            diffuse=True,
+        )
+        check(model, observe(model, n_steps, rng))

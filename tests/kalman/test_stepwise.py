@@ -165,3 +165,20 @@ def test_pickles_and_runs_in_threads():
         first, second = pool.map(lambda f: [f.step(v, dt=0.1).mean for v in y], [live, twin])
     assert_array_equal(first, second)
     assert_allclose(twin.forecast(2, dt=[1, 2]).mean[1, 0], twin.mean @ [1, 3])
+
+
+@pytest.mark.parametrize("name", ["R", "x", "observation_cov", "model", "lag", "mean"])
+def test_an_assignment_that_would_be_ignored_is_refused(name):
+    with pytest.raises(AttributeError, match=name):
+        setattr(kalman.KalmanFilter(plain()), name, 1)
+
+
+def test_a_copy_keeps_what_a_subclass_adds():
+    class Named(kalman.KalmanFilter):
+        pass
+
+    live = Named(plain(), lag=1)
+    live.name = "left"
+    live.step(2)
+    twin = copy.deepcopy(live)
+    assert (twin.name, twin.lag, twin.mean[0]) == ("left", 1, live.mean[0])

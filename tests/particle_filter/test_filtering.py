@@ -271,3 +271,12 @@ def test_refusals(model, options, message):
 def test_pmmh_refusals(options, message):
     with pytest.raises(ValueError, match=message):
         pf.pmmh(lambda p: Walk(), Y, **{"start": [0], "log_prior": lambda p: 0} | options)
+
+
+def test_a_size_past_the_limit_is_refused():
+    with pytest.raises(ValueError, match=r"n_particles=10,000,000,000 .* limit of 64 GB"):
+        pf.ParticleFilter(Walk(), 10**10)
+    with pytest.raises(ValueError, match=r"history of 100,000 particles .* limit of 64 GB"):
+        pf.filter(Walk(), np.zeros(10**5), 10**5, keep_history=True)
+    with pytest.raises(ValueError, match=r"n_paths=10,000,000,000 .* limit of 64 GB"):
+        pf.smooth(Walk(), [1, 2], n_paths=10**10, moves=0)

@@ -5,6 +5,7 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
+from bayestrack._compile import kernel
 from bayestrack._series import as_floats
 from bayestrack._types import Floats
 from bayestrack.kalman._engine import pack_state, run
@@ -35,7 +36,11 @@ def scalar_filter(values: ArrayLike, *, q: float = 1.0, r: float = 50.0, p0: flo
     if seen.any():
         first = seen.argmax()
         start = pack_state(signal[first : first + 1], np.full((1, 1), float(p0)), "p0")
-        signal[first:] = _local_level(signal[first:], start, q, r, 0)
+        move = np.ones(1), np.array([math.sqrt(q)]), np.zeros(1)
+        look = np.ones(1), np.array([math.sqrt(r)]), None
+        short = len(signal) < 200_000  # a few milliseconds; not worth compiling for
+        y = signal[None, first:, None]
+        signal[first:] = run(start, move, look, y, any_size=short, with_covs=False)[1].mean.ravel()
     return signal
 
 
@@ -45,8 +50,8 @@ def penalized_smooth(values: ArrayLike, penalty: float) -> Floats:
     .. math:: \|c - s\|^2 + \lambda \|D s\|^2
         \quad\Rightarrow\quad s = (I + \lambda D^\top D)^{-1} c
 
-    D is the first difference. This is the smoother of a random walk with a diffuse start, whose
-    sensor has λ times the variance of its step.
+    D is the first difference, so the system is tridiagonal. For its uncertainty, `smooth` a
+    `random_walk` whose sensor has λ times the variance of its step: the mean is the same.
 
     Parameters
     ----------
@@ -61,10 +66,27 @@ def penalized_smooth(values: ArrayLike, penalty: float) -> Floats:
     array([410., 420., 450.])
     """
     signal = _read_signal(values, penalty=penalty)
-    if np.isnan(signal).all():
-        return signal
-    start = pack_state(np.zeros(1), np.zeros((1, 1)), "start", np.array([True]))
-    return _local_level(signal, start, 1.0, penalty, len(signal))
+    if len(signal):
+        # Zero stands for the limit, which this penalty reaches far below rounding.
+        _solve_penalized(signal, max(float(penalty), 1e-100), np.empty(len(signal)))
+    return signal
+
+
+@kernel
+def _solve_penalized(signal: Floats, penalty: float, pulls: Floats) -> None:
+    """Tridiagonal elimination in place. It carries each pivot less λ, so no digits cancel.
+
+    A banded solver forms 1 + 2λ, and loses as many digits as λ has.
+    """
+    weight = total = 0.0
+    for t in range(len(signal)):
+        if not math.isnan(signal[t]):
+            weight, total = weight + 1.0, total + signal[t]
+        share = 1.0 / (weight + (penalty if t < len(signal) - 1 else 0.0))
+        signal[t], pulls[t] = total * share, penalty * share
+        weight, total = weight * pulls[t], total * pulls[t]
+    for t in range(len(signal) - 2, -1, -1):
+        signal[t] += pulls[t] * signal[t + 1]
 
 
 def _read_signal(values: ArrayLike, **variances: float) -> Floats:
@@ -77,11 +99,3 @@ def _read_signal(values: ArrayLike, **variances: float) -> Floats:
     if np.isinf(signal).any():
         raise ValueError("values holds an infinite value; expected finite numbers, or NaN for gaps")
     return signal
-
-
-def _local_level(signal: Floats, start: Floats, q: float, r: float, lag: int) -> Floats:
-    move = np.ones(1), np.array([math.sqrt(q)]), np.zeros(1)
-    look = np.ones(1), np.array([math.sqrt(r)]), None
-    short = len(signal) < 200_000  # a few milliseconds; not worth compiling for
-    y = signal[None, :, None]
-    return run(start, move, look, y, lag=lag, any_size=short, with_covs=False)[1].mean.flatten()

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, NoReturn, TypeAlias, cast
 import numba
 import numpy as np
 
+from bayestrack._series import check_memory
 from bayestrack._types import Bools, Floats
 from bayestrack.kalman._matrices import square_root
 from bayestrack.kalman._recursion import (
@@ -92,6 +93,15 @@ def output_size(n: int, m: int, n_rows: int) -> int:
     return state_size(n) + n_rows * (n + 2 * m + 2)
 
 
+def check_job(n: int, m: int, n_rows: int, with_covs: bool = True, room: int = 0) -> None:
+    """Refuse a job whose observations, results and working room could not be held."""
+    check_memory(
+        output_size(n, m, n_rows) + n_rows * (m + n * n * with_covs) + room,
+        f"{n_rows:,} steps of a model with {n} states",
+        "split the batch or the series, or feed a KalmanFilter step by step",
+    )
+
+
 def new_work(n: int, m: int) -> Floats:
     return np.empty(BLOCK + work_size(n, m))
 
@@ -117,10 +127,13 @@ def run(
     lag = min(lag, n_steps - 1)
     observation, sensor, offset = look
     centred = y if offset is None else y - offset.reshape(-1, m)
-    out = np.empty(output_size(n, m, n_rows))
-    cov = np.empty((n_series, n_steps, n, n) if with_covs or lag else (n_series, n_steps, 0, 0))
-    long_job = n_rows >= _LONG_JOB and not any_size
+    with_covs = with_covs or lag > 0
     room = work_size(n, m) + (n_steps * (n + 1 + record_size(n, m)) if lag else 0)
+    if n_rows > 1:  # the limit on a model's size covers one step, which must stay quick
+        check_job(n, m, n_rows, with_covs, room)
+    out = np.empty(output_size(n, m, n_rows))
+    cov = np.empty((n_series, n_steps, n, n) if with_covs else (n_series, n_steps, 0, 0))
+    long_job = n_rows >= _LONG_JOB and not any_size
     room_abreast = BLOCK * (room + output_size(n, m, n_steps) + n_steps * (m + n + n * n))
     fits = max(n, m) <= _LARGEST_ABREAST and room_abreast <= _MOST_ROOM_ABREAST
     if long_job and n_series >= BLOCK and fits:

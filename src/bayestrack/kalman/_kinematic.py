@@ -13,7 +13,7 @@ from bayestrack._types import Bools, Floats
 from bayestrack.kalman._engine import Look, Move
 from bayestrack.kalman._inputs import Inputs, read_steps
 from bayestrack.kalman._linear import LinearGaussian
-from bayestrack.kalman._matrices import as_shaped, matrix_size, square_root
+from bayestrack.kalman._matrices import as_shaped, checked_size, matrix_size, square_root
 from bayestrack.kalman._model import Model
 
 _DERIVATIVES = ("position", "velocity", "acceleration")
@@ -71,7 +71,7 @@ class Kinematic(Model):
         if n_axes is None:
             n_axes = max(matrix_size(value, name, -1) for name, value in given.items())
         axes, depth = as_count(n_axes, "n_axes", 1), order + 1
-        n = axes * depth
+        n = checked_size(axes * depth, f"n_axes={axes}")
         covs = {name: _per_axis(value, name, axes) for name, value in given.items()}
         noise, sensor = (square_root(cov, name) for name, cov in covs.items())
         if diffuse is None:

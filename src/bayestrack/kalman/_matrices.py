@@ -10,6 +10,7 @@ from bayestrack._series import as_floats
 from bayestrack._types import Floats
 
 _ROUNDING = 1e-9  # how far from a covariance a matrix may be, on the scale of correlations
+_LARGEST = 2000  # one step of a dense model takes tens of seconds there
 
 
 def as_shaped(
@@ -48,7 +49,16 @@ def matrix_size(value: ArrayLike, name: str, axis: int) -> int:
             f"{name} has shape {array.shape}; expected a matrix, or a stack of matrices with "
             "time on the first axis"
         )
-    return int(array.shape[axis])
+    return checked_size(array.shape[axis], f"{name} of shape {array.shape}")
+
+
+def checked_size(size: int, cause: str) -> int:
+    if size > _LARGEST:
+        raise ValueError(
+            f"{cause} gives a model of size {size:,}; expected at most {_LARGEST:,} states, "
+            "observed values and controls. Independent parts can run as a batch"
+        )
+    return size
 
 
 def square_root(cov: Floats, name: str) -> Floats:
@@ -89,8 +99,9 @@ def _cholesky(covs: Floats, factors: Floats, n: int) -> bool:
             for j in range(i + 1):
                 other = first + j * n
                 rest = covs[row + j]
-                allowed = _ROUNDING**2 * covs[row + i] * covs[other + j]
-                if not (rest - covs[other + i]) ** 2 <= allowed:
+                allowed = _ROUNDING * _ROUNDING * covs[row + i] * covs[other + j]
+                skew = rest - covs[other + i]
+                if not skew * skew <= allowed:
                     return False
                 for k in range(j):
                     rest -= factors[row + k] * factors[other + k]

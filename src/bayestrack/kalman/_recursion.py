@@ -419,6 +419,40 @@ def _forward(
 
 
 @inlined
+def _clear_between(rows: Pointer, width: int, count: int, bounds: Pointer) -> None:
+    """Zero what lies between the two rows of `bounds`: the rounding error of diffuse sources.
+
+    Going backward, it would turn the variance of a determined component into infinity.
+    """
+    keep_loops_rolled()
+    lane = 0
+    while lane < width:
+        low, high = load(at(bounds, lane)), load(at(bounds, width + lane))
+        for j in range(count):
+            part = at(rows, j * width + lane)
+            size = magnitude(load(part))
+            store(part, where((size > low) & (size < high), 0.0, load(part)))
+        lane += numbers_per_block(rows)
+
+
+@inlined
+def _set_bounds(z_bounds: Pointer, x_bounds: Pointer, width: int, factor: Pointer, n: int) -> bool:
+    """Whether `factor` is diffuse and, if so, the bounds for `_clear_between`, in z and in x."""
+    keep_loops_rolled()
+    diffuse = False
+    for i in range(n):
+        diffuse |= any_of(factor[i * n + i] > UNKNOWN)
+    for i in range(n if diffuse else 0):
+        size = factor[i * n + i]
+        z_bounds[i] = UNKNOWN / where(size > UNKNOWN, size, 1.0)
+        z_bounds[width + i] = _DIFFUSE_ROUNDING
+        for j in range(i):
+            size = size + magnitude(factor[j * n + i])
+        x_bounds[i], x_bounds[width + i] = UNKNOWN, _DIFFUSE_ROUNDING * size
+    return diffuse
+
+
+@inlined
 def _backward(
     n: int, m: int, n_steps: int, lag: int, means: Pointer, covs: Pointer, work: Pointer,
     tape: Pointer,
@@ -434,9 +468,11 @@ def _backward(
     new_factor = at(factor, n * width)
     sources = at(new_factor, n * width)
     scratch = at(sources, n_sources * width)
-    z_mean = at(scratch, width)
+    z_bounds = at(scratch, width)
+    x_bounds = at(z_bounds, 2 * width)
+    z_mean = at(x_bounds, 2 * width)
     z_factor = at(z_mean, width)
-    _clear(work, (6 * n + m + 1) * width)
+    _clear(work, (6 * n + m + 5) * width)
     records = at(tape, n_steps * (n + 1))
 
     for end in range(lag, n_steps):
@@ -447,6 +483,11 @@ def _backward(
         carried = written = -1  # the records that `carry` and the last covariance came from
         for back in range(lag + 1):
             t = end - back
+            own = int(first_of(tape[t * (n + 1)]))
+            own_factor = at(records, own * record_size(n, m))
+            diffuse = own != written and _set_bounds(
+                at(z_bounds, z0), at(x_bounds, z0), width, own_factor, n
+            )
             if back:
                 note = at(tape, (t + 1) * (n + 1))
                 if int(first_of(note[0])) != carried or not settled:
@@ -463,6 +504,8 @@ def _backward(
                     for i in range(n):
                         for j in range((4 * n + m + BLOCK - 1) // BLOCK):
                             prefetch(at(soon, i * (4 * n + m) + j * BLOCK))
+                        if diffuse:
+                            _clear_between(sources, width, n_sources, z_bounds)
                         row = at(new_factor, i * width)
                         _eliminate(row, sources, width, n_sources, z0 + i, True)
                     settled = _unchanged(at(z_factor, z0), width, at(new_factor, z0), width, n)
@@ -472,13 +515,14 @@ def _backward(
                     z_mean[z0 + i] = scratch[z0 + i] + note[1 + i]
             if back < lag and end < n_steps - 1:
                 continue
-            if int(first_of(tape[t * (n + 1)])) != written:
-                written = int(first_of(tape[t * (n + 1)]))
-                record = at(records, written * record_size(n, m))
-                _copy_rows(at(factor, z0), width, record, n, n, n)
+            if own != written:
+                written = own
+                _copy_rows(at(factor, z0), width, own_factor, n, n, n)
                 for j in range(n):
                     row = at(sources, j * width)
                     _combine(row, factor, width, n, at(z_factor, j * width + z0), 1, 0, width)
+                if diffuse:
+                    _clear_between(sources, width, n, x_bounds)
                 _gram(at(covs, t * n * n), sources, width, n, z0, scratch)
             else:
                 copy(at(covs, t * n * n), at(covs, (t + 1) * n * n), n * n)
@@ -511,11 +555,13 @@ def _separate(series: Pointer, blocks: Pointer, count: int, last: int) -> None:
 def compiled(
     smooths: bool, fixed_n: int = 0, fixed_m: int = 0, abreast: bool = False
 ) -> Callable[..., float]:
-    """The kernel for any size or, faster, for one size, whose loops LLVM can unroll.
+    """The kernel for any size or, faster, for one size, whose loops have known lengths.
 
     `out` takes the last state, the means and the checks. To filter, `all_covs` may be empty.
     `abreast` runs eight series at once, in a copy of their inputs and outputs within `work`.
     """
+    # Unrolling a larger kernel takes seconds, and makes it no faster.
+    rolled = not 0 < max(fixed_n, fixed_m) <= (4 if abreast else 8)
 
     def run(
         n: int, m: int, n_series: int, n_steps: int, moves_first: bool, lag: int,
@@ -524,7 +570,7 @@ def compiled(
     ) -> float:  # fmt: skip
         if fixed_n:
             n, m = fixed_n, fixed_m
-        else:
+        if rolled:
             keep_loops_rolled()
         n_means, n_checks = n_steps * n, n_steps * (2 * m + 2)
         n_covs = n_steps * n * n if len(all_covs) else 0

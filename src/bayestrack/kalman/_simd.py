@@ -63,8 +63,13 @@ def _repeat(context: Any, builder: Any, given: Any, wanted: Any, value: Any) -> 
 
 def inlined(function: Function) -> Function:
     """A part of a kernel. LLVM inlines it, so sizes that are constant there are constant here."""
-    options = {"forceinline": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-    return cast(Function, extending.register_jitable(**options)(function))
+    register = extending.register_jitable(
+        forceinline=True,
+        error_model="numpy",
+        no_cfunc_wrapper=True,
+        no_rewrites=True,  # they serve array expressions, and take a tenth of the time to compile
+    )
+    return cast(Function, register(function))
 
 
 def _compiles_to(

@@ -4,7 +4,7 @@ import copy
 import math
 from collections import deque
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,6 +16,7 @@ from bayestrack.kalman._engine import (
     Look,
     Move,
     Output,
+    check_job,
     covariance,
     mark_unknown,
     new_work,
@@ -64,10 +65,17 @@ class KalmanFilter:
     array([2., 2.])
     """
 
+    # Without slots, filterpy's habit `kf.R = ...` would be accepted and do nothing.
+    __slots__ = (
+        "__weakref__", "_drivers", "_is_linear", "_kernel", "_lag", "_last_dt", "_m", "_model",
+        "_n", "_pending", "_same_move", "_size", "_started", "_state", "_stay", "_window", "_work",
+        "log_likelihood", "t",
+    )  # fmt: skip
+
     def __init__(self, model: Model, *, lag: int = 0) -> None:
         check_model(model)
-        self.model = model
-        self.lag = as_count(lag, "lag", 0)
+        self._model = model
+        self._lag = as_count(lag, "lag", 0)
         self.t = 0
         self.log_likelihood = 0.0
         self._n, self._m = model.n_states, model.n_observed
@@ -90,11 +98,24 @@ class KalmanFilter:
         self._work = new_work(self._n, self._m)
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_kernel": None, "_work": None, "_window": self._window.copy()}
+        added, slots = cast(Any, super().__getstate__())  # a subclass may add attributes
+        renewed = {"_kernel": None, "_work": None, "_window": self._window.copy()}
+        return {**(added or {}), **slots, **renewed}
 
     def __setstate__(self, attributes: dict[str, Any]) -> None:
-        vars(self).update(attributes)
+        for name, value in attributes.items():
+            setattr(self, name, value)
         self._prepare()
+
+    @property
+    def model(self) -> Model:
+        """It is fixed; `predict` and `update` take other matrices for one call."""
+        return self._model
+
+    @property
+    def lag(self) -> int:
+        """How many earlier steps `smoothed` revises."""
+        return self._lag
 
     @property
     def mean(self) -> Floats:
@@ -111,7 +132,7 @@ class KalmanFilter:
     ) -> Step:
         """`predict`, then `update`. The very first call only updates, and needs no `dt`."""
         if not self._started:
-            self.model._check_drivers(
+            self._model._check_drivers(
                 dt is not None or self._drivers[0], control is not None or self._drivers[1]
             )
             if control is not None:
@@ -146,7 +167,7 @@ class KalmanFilter:
         transition, transition_cov : array_like, shape (n, n), optional
             In place of a linear model's, for this step alone.
         """
-        model = self.model
+        model = self._model
         if (
             self._same_move
             and dt is control is transition is transition_cov is self._pending is None
@@ -170,7 +191,7 @@ class KalmanFilter:
             self._last_dt = dt, move
         if transition is not None or transition_cov is not None:
             move = self._override("transition", move, self._n, transition, transition_cov)
-        if self.lag and (self._pending is not None or not self._started):
+        if self._lag and (self._pending is not None or not self._started):
             self._remember(self._blind_look(), np.full(self._m, np.nan))
         self._state, self._pending = state, move
         self.t += 1
@@ -196,7 +217,7 @@ class KalmanFilter:
         """
         n, m, kernel, size, work = self._n, self._m, self._kernel, self._size, self._work
         state = self._state if self._is_linear else self._present()
-        look = self.model._look(self.t, state)
+        look = self._model._look(self.t, state)
         if observation is not None or observation_cov is not None:
             if observation is not None and observation_cov is not None:
                 m = matrix_size(observation, "observation", -2)
@@ -213,7 +234,7 @@ class KalmanFilter:
             values = self._read_observation(y, m)
         matrix, sensor, offset = look
         if offset is not None:
-            values = self.model._centre(values, look, state)
+            values = self._model._centre(values, look, state)
         pending = self._pending
         transition, noise, drift = pending or self._stay
         out = np.empty(size)
@@ -223,7 +244,7 @@ class KalmanFilter:
         )  # fmt: skip
         if gained != gained:
             refuse(values)
-        if self.lag:
+        if self._lag:
             self._remember(look, values)
         self._state, self._pending, self._started = out, None, True
         self.log_likelihood += gained
@@ -234,10 +255,10 @@ class KalmanFilter:
 
         Its first row is the fixed-lag estimate, and its `index` holds the numbers of the steps.
         """
-        if not self.lag:
+        if not self._lag:
             raise ValueError("this filter keeps no earlier steps; make it with lag=1 or more")
         blind = (self.t, self._state, self._pending, self._blind_look(), np.full(self._m, np.nan))
-        calls = [call for call in self._window if call[0] >= self.t - self.lag]
+        calls = [call for call in self._window if call[0] >= self.t - self._lag]
         if self._pending is not None or not calls:
             calls.append(blind)
         n, m = self._n, max(len(call[4]) for call in calls)
@@ -266,7 +287,7 @@ class KalmanFilter:
             **output._asdict(),
             log_likelihood=self.log_likelihood,
             index=np.array(list(last_calls)),
-            state_names=self.model.state_names,
+            state_names=self._model.state_names,
         )
 
     def forecast(
@@ -277,26 +298,27 @@ class KalmanFilter:
         `dt` is one value or `steps` of them, and `controls` has shape (steps, k).
         """
         steps = as_count(steps, "steps", 1)
+        check_job(self._n, self._m, steps)
         gaps: Sequence[Any] = [None] * steps
         pushes: Sequence[Any] = [None] * steps
         if dt is not None:
             gaps = np.broadcast_to(read_steps(dt, None, steps + 1), steps).tolist()
         if controls is not None:
-            pushes = list(read_controls(controls, 1, steps + 1, self.model._control_size)[0])
+            pushes = list(read_controls(controls, 1, steps + 1, self._model._control_size)[0])
         ahead = copy.copy(self)
         rows = []
         for gap, push in zip(gaps, pushes, strict=True):
             ahead.predict(gap, control=push)
             state = ahead._present()
             mean, factor = unpack_state(state, self._n)
-            look = self.model._look(ahead.t, state)
+            look = self._model._look(ahead.t, state)
             cov = factor @ factor.T
             rows.append(predict_ahead(look, mean[None, None], cov[None, None], self._m, 1))
         mean, cov, readings, spread = (
             np.concatenate(part)[:, 0] for part in zip(*rows, strict=True)
         )
         index = np.arange(self.t + 1, self.t + 1 + steps)
-        return Forecast(mean, cov, index, self.model.state_names, readings, spread)
+        return Forecast(mean, cov, index, self._model.state_names, readings, spread)
 
     def _present(self) -> Floats:
         """The state with any waiting prediction applied. Reading it changes no later result."""
@@ -318,11 +340,11 @@ class KalmanFilter:
 
     def _remember(self, look: Look, values: Floats) -> None:
         self._window.append((self.t, self._state, self._pending, look, values))
-        while self._window[0][0] < self.t - self.lag:
+        while self._window[0][0] < self.t - self._lag:
             self._window.popleft()
 
     def _read_control(self, control: ArrayLike) -> Floats:
-        return as_shaped(control, "control", (self.model._control_size or np.size(control),))
+        return as_shaped(control, "control", (self._model._control_size or np.size(control),))
 
     def _read_observation(self, y: ArrayLike | None, m: int) -> Floats:
         values = np.full(m, np.nan) if y is None else as_floats(y, "y")

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from bayestrack._series import as_count, is_pandas
 from bayestrack._types import Floats, Seed
-from bayestrack.kalman._engine import Look, Output, mark_unknown, run
+from bayestrack.kalman._engine import Look, Output, check_job, mark_unknown, run
 from bayestrack.kalman._inputs import Inputs, read_observations, read_steps
 from bayestrack.kalman._model import Model, check_model, observe
 from bayestrack.kalman._results import Estimates, Forecast, Simulation
@@ -138,6 +138,7 @@ def forecast(
     steps = as_count(steps, "steps", 1)
     seen, is_batch, index = read_observations(y, model.n_observed)
     n_seen = seen.shape[1]
+    check_job(model.n_states, model.n_observed, len(seen) * (n_seen + steps))
     future = None if index is None else _continue(index, steps)
     if model._takes_dt and dt is None and times is None and index is not None:
         if future is None:
@@ -208,6 +209,8 @@ def simulate(
     `dt`, `times` and `controls` are those of `filter`.
     """
     check_model(model)
-    blank = np.full((as_count(n_steps, "n_steps", 1), model.n_observed), np.nan)
+    n_steps = as_count(n_steps, "n_steps", 1)
+    check_job(model.n_states, model.n_observed, n_steps, with_covs=False)
+    blank = np.full((n_steps, model.n_observed), np.nan)
     inputs = model._read(blank, dt, times, controls)
     return Simulation(*model._simulate(inputs, np.random.default_rng(rng)), model.state_names)

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from bayestrack._series import check_memory
 from bayestrack._types import Seed
 from bayestrack.particle_filter._model import Model
 from bayestrack.particle_filter._observations import read_one, read_series
@@ -98,6 +99,11 @@ def filter(
 
 def _new_history(first: Cloud, n_steps: int) -> History:
     n = len(first.weights)
+    check_memory(
+        n_steps * (first.particles.size + 2 * n),
+        f"the history of {n:,} particles over {n_steps:,} steps",
+        "use fewer particles or a shorter series, or filter without keep_history",
+    )
     particles = np.empty((n_steps, *first.particles.shape), first.particles.dtype)
     return History(particles, np.empty((n_steps, n)), np.tile(np.arange(n), (n_steps, 1)))
 

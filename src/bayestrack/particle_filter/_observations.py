@@ -28,6 +28,16 @@ def read_series(y: Any) -> tuple[list[Any], Any]:
     return observations, index
 
 
+def _is_row(y: Any) -> bool:
+    """Whether `y` is a sequence of Python objects, and not empty."""
+    of_objects = type(y) is np.ndarray and y.dtype == object and y.ndim == 1
+    return (of_objects or isinstance(y, list | tuple)) and len(y) > 0
+
+
+def _is_number_or_gap(value: Any) -> bool:
+    return value is None or isinstance(value, Real) or is_pandas(value, "api.typing.NAType")
+
+
 def read_one(y: Any, t: int) -> Any:
     """`y`, with numbers in a sequence as an array, or None if all of it is missing."""
     if isinstance(y, float):
@@ -35,8 +45,9 @@ def read_one(y: Any, t: int) -> Any:
             return y
     elif is_pandas(y, "Series", "api.typing.NAType"):
         y = as_floats(y, "y") if np.ndim(y) else None
-    elif isinstance(y, list | tuple) and y and all(v is None or isinstance(v, Real) for v in y):
-        y = as_floats(y, "y") if None in y else np.array(y)
+    elif _is_row(y) and all(map(_is_number_or_gap, y)):
+        y = np.array(y)
+        y = as_floats(y, "y") if y.dtype == object else y
     elif type(y) is not np.ndarray and np.ma.isMaskedArray(y):
         y = as_floats(y, "y")
     if isinstance(y, float | np.floating | np.ndarray):

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayestrack._series import as_count
+from bayestrack._series import as_count, check_memory
 from bayestrack._types import Floats, Ints, Seed
 from bayestrack.particle_filter._model import States, checked_logs, checked_states, require
 from bayestrack.particle_filter._resampling import check_method, draw
@@ -50,6 +50,8 @@ class Sampler:
             )
         self.model = model
         self.n = as_count(n_particles, "n_particles", 1)
+        # Old and new states, weights, their logarithms, parents and the model's own arrays.
+        check_memory(8 * self.n, f"n_particles={self.n:,}", "use fewer")
         self.resampling = resampling
         self.least_ess = math.inf if ess_threshold == 1 else ess_threshold * self.n
         self.looks_ahead = method == "auxiliary"

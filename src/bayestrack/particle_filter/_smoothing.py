@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from bayestrack._series import as_count
+from bayestrack._series import as_count, check_memory
 from bayestrack._types import Floats, Ints, Seed
 from bayestrack.particle_filter._filtering import filter
 from bayestrack.particle_filter._model import Model, States, checked_logs, require
@@ -53,6 +53,7 @@ def smooth(
     history = filtered.history
     assert history is not None
 
+    check_memory(n_paths * filtered.mean.size, f"n_paths={n_paths:,}", "draw fewer")
     paths = np.empty((n_paths, *filtered.mean.shape), history.particles.dtype)
     picks = rng.permutation(draw(history.weights[-1], 1.0, resampling, n_paths, rng))
     paths[:, -1] = history.particles[-1, picks]
