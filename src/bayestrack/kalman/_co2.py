@@ -79,14 +79,23 @@ def _solve_penalized(signal: Floats, penalty: float, pulls: Floats) -> None:
     A banded solver forms 1 + 2λ, and loses as many digits as λ has.
     """
     weight = total = 0.0
-    for t in range(len(signal)):
-        if not math.isnan(signal[t]):
+    t, last = 0, len(signal) - 1
+    while t <= last:
+        before, seen = weight, not math.isnan(signal[t])
+        if seen:
             weight, total = weight + 1.0, total + signal[t]
-        share = 1.0 / (weight + (penalty if t < len(signal) - 1 else 0.0))
-        signal[t], pulls[t] = total * share, penalty * share
-        weight, total = weight * pulls[t], total * pulls[t]
-    for t in range(len(signal) - 2, -1, -1):
-        signal[t] += pulls[t] * signal[t + 1]
+        share = 1.0 / (weight + (penalty if t < last else 0.0))
+        pull = penalty * share
+        signal[t], pulls[t] = total * share, pull
+        weight, total, t = weight * pull, total * pull, t + 1
+        # Once the pivot repeats, the division can wait until the next gap.
+        while seen and weight == before and t < last and not math.isnan(signal[t]):
+            total += signal[t]
+            signal[t], pulls[t] = total * share, pull
+            total, t = total * pull, t + 1
+    value = 0.0
+    for t in range(last, -1, -1):
+        value = signal[t] = signal[t] + pulls[t] * value
 
 
 def _read_signal(values: ArrayLike, **variances: float) -> Floats:
