@@ -14,7 +14,8 @@ import pytest
 ROOT = Path(__file__).parents[1]
 SNIPPET = re.compile(r"^```(python|bash)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 PAGES = [
-    page
+    # The Spark page shares the cluster of the Spark tests.
+    pytest.param(page, marks=[pytest.mark.xdist_group("spark")] if page.stem == "spark" else [])
     for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
     if SNIPPET.search(page.read_text(encoding="utf-8"))
 ]

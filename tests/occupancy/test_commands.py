@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from bayestrack.plot import plot_occupancy
+from bayestrack.plot import occupancy_log
 from tests.occupancy.rooms import rmse, room
 
 
@@ -84,5 +84,5 @@ def test_the_demo(cli, tmp_path):
 
 def test_the_plot_draws_no_line_across_a_gap():
     log = room()[1].drop(room()[1].index[1000:2000])[["co2", "count"]]
-    figure = plot_occupancy(log[["co2"]], log.assign(low=0.0, high=9.0))
+    figure = occupancy_log(log[["co2"]], log.assign(low=0.0, high=9.0))
     assert [pd.isna(axes.lines[0].get_ydata()).sum() for axes in figure.axes] == [1, 1]

@@ -225,8 +225,8 @@ def _write(
             table.to_csv(draft)
         tell(f"Wrote {output}")
     if plot:
-        from bayestrack.plot import plot_occupancy
+        from bayestrack.plot import occupancy_log
 
         with whole_file(plot, overwrite=overwrite) as draft:
-            plot_occupancy(log, estimates).savefig(draft, dpi=130)
+            occupancy_log(log, estimates).savefig(draft, dpi=130)
         tell(f"Wrote {plot}")

@@ -1,7 +1,7 @@
 from ._clouds import scene_clouds
 from ._estimate import estimate
 from ._follow import follow_log
-from ._occupancy import plot_occupancy
+from ._occupancy import occupancy_log
 from ._overlay import draw_estimate
 from ._pose import draw_pose
 from ._select import select_box
@@ -12,7 +12,7 @@ __all__ = [
     "draw_pose",
     "estimate",
     "follow_log",
-    "plot_occupancy",
+    "occupancy_log",
     "scene_clouds",
     "select_box",
     "success",

@@ -5,12 +5,12 @@ import pandas as pd
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 
-__all__ = ["plot_occupancy"]
+__all__ = ["occupancy_log"]
 
 _MOST_POINTS = 20_000
 
 
-def plot_occupancy(log: pd.DataFrame, estimates: pd.DataFrame) -> Figure:
+def occupancy_log(log: pd.DataFrame, estimates: pd.DataFrame) -> Figure:
     """The estimates and their interval, above the CO2 and the damper.
 
     `estimates` has the columns ``count``, ``low`` and ``high``. If `log` has a ``count`` column,

@@ -8,7 +8,7 @@ def run(folder: Path, seed: int) -> None:
     import numpy as np
 
     from bayestrack import occupancy
-    from bayestrack.plot import plot_occupancy
+    from bayestrack.plot import occupancy_log
     from bayestrack.simulation import simulate_room
 
     volume, airflow = 400.0, 2400.0
@@ -29,4 +29,4 @@ def run(folder: Path, seed: int) -> None:
     estimates = default.estimate(new)
     room.to_csv(folder / "room.csv")
     estimates.round(2).to_csv(folder / "counts.csv")
-    plot_occupancy(new, estimates).savefig(folder / "occupancy.png", dpi=110)
+    occupancy_log(new, estimates).savefig(folder / "occupancy.png", dpi=110)
