@@ -5,10 +5,10 @@ from matplotlib.figure import Figure
 from scipy.spatial.transform import Rotation
 
 from bayestrack import plot, simulation
-from bayestrack.pose import Camera, PoseTracker
+from bayestrack.pose import PinholeCamera, PoseTracker
 
 cup = simulation.cup_mesh()
-camera = Camera([[525, 0, 159.5], [0, 525, 119.5], [0, 0, 1]])
+camera = PinholeCamera([[525, 0, 159.5], [0, 525, 119.5], [0, 0, 1]])
 clip = simulation.orbit(
     cup, camera.matrix, n_frames=120, degrees=180, size=(320, 240), noise=1, rng=4
 )

@@ -6,7 +6,7 @@ from scipy.spatial.transform import Rotation
 
 from bayestrack import simulation
 from bayestrack.io import read_mesh
-from bayestrack.pose import Camera, Mesh
+from bayestrack.pose import Mesh, PinholeCamera
 from bayestrack.pose._atlas import _N_ROLLS, _match_outlines
 from bayestrack.pose._rigid import moved, step_between
 from bayestrack.pose._solve import inverse
@@ -25,7 +25,7 @@ def test_projection_agrees_with_opencv(seed, n_terms):
         rng.normal(0, 0.03, n_terms),
         rng.uniform(-0.4, 0.4, (5, 3)) + np.eye(3)[2] * 1.5,
     )
-    camera = Camera(K, distortion)
+    camera = PinholeCamera(K, distortion)
     pixels, slopes = cv2.projectPoints(
         points, np.zeros(3), np.zeros(3), K, distortion if n_terms else None
     )
@@ -36,9 +36,9 @@ def test_projection_agrees_with_opencv(seed, n_terms):
 
 @pytest.mark.kernel
 def test_points_behind_the_camera_or_past_the_fold_of_the_lens_have_no_pixel():
-    assert np.isnan(Camera(K, [-0.3, 0, 0, 0]).project([[0, 0, -1], [1.8, 0, 1]])).all()
+    assert np.isnan(PinholeCamera(K, [-0.3, 0, 0, 0]).project([[0, 0, -1], [1.8, 0, 1]])).all()
     with pytest.raises(ValueError, match="shape"):
-        Camera(K).project([[1, 2]])
+        PinholeCamera(K).project([[1, 2]])
 
 
 @given(seeds)

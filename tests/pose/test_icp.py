@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.optimize import approx_fprime
 from scipy.spatial.transform import Rotation
 
-from bayestrack.pose import Camera, trimmed_icp
+from bayestrack.pose import PinholeCamera, trimmed_icp
 from bayestrack.pose._icp import linearize
 from tests.pose.scenes import K, placed
 
@@ -43,7 +43,7 @@ def test_covariances_weigh_the_pairs():
 
 def test_the_jacobian_agrees_with_finite_differences():
     rng = np.random.default_rng(0)
-    camera, step = Camera(K, [-0.2, 0.1, 0.01, 0.02]), rng.normal(0, 0.4, 6)
+    camera, step = PinholeCamera(K, [-0.2, 0.1, 0.01, 0.02]), rng.normal(0, 0.4, 6)
     problem = (
         placed((0, 0, 6)),
         rng.normal(size=(5, 3)),

@@ -8,7 +8,7 @@ from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from bayestrack import simulation
-from bayestrack.pose import Camera, Mesh, PoseTracker
+from bayestrack.pose import Mesh, PinholeCamera, PoseTracker
 from tests.pose.scenes import (
     PAPER,
     VGA,
@@ -370,7 +370,10 @@ def test_a_refused_frame_or_an_edited_result_leaves_the_track_alone(frames):
         ({"camera_matrix": np.eye(3)}, "in pixels"),
         ({"camera_matrix": K * [-1, 1, 1]}, "positive focal"),
         ({"distortion": [0.1, 0.2, 0.3]}, "k1, k2, p1, p2"),
-        ({"camera_matrix": None, "camera": Camera(K, size=(640, 480))}, "calibrated at 640x480"),
+        (
+            {"camera_matrix": None, "camera": PinholeCamera(K, size=(640, 480))},
+            "calibrated at 640x480",
+        ),
         ({"camera_matrix": None}, "camera_matrix="),
         ({"mesh": MESH}, "either vertices"),
         ({"method": "color"}, "'combined' or 'edges'"),

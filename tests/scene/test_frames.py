@@ -5,7 +5,7 @@ import PIL.Image
 import pytest
 
 from bayestrack import simulation
-from bayestrack.pose import Camera, Mesh
+from bayestrack.pose import Mesh, PinholeCamera
 from bayestrack.scene import Fixture, FrameTracker
 from bayestrack.scene._color_names import color_name
 from tests.pose.scenes import BACKDROP, K, image_box, placed
@@ -119,8 +119,8 @@ def test_mistakes_are_refused_and_change_nothing():
 )
 def test_color_names_agree_with_css(name):
     picture = np.array(PIL.Image.new("RGB", (320, 240), name))
-    assert color_name(picture, placed(), CUBE, Camera(K)) == name
-    assert color_name(picture, placed((5, 0, 1)), CUBE, Camera(K)) is None
+    assert color_name(picture, placed(), CUBE, PinholeCamera(K)) == name
+    assert color_name(picture, placed((5, 0, 1)), CUBE, PinholeCamera(K)) is None
 
 
 def test_demo(cli, tmp_path):

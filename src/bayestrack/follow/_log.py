@@ -30,7 +30,7 @@ class Step:
         Seconds since the first frame was taken.
     image : ndarray
         The picture.
-    estimate : Estimate
+    estimate : bayestrack.tracking.Estimate
         The tracker's box, confidence and visibility.
     error : tuple of float
         How far the target is to the right of the aim and above it; NaN while it is lost.

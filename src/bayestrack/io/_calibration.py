@@ -10,7 +10,7 @@ import yaml
 
 from bayestrack._types import FilePath, Floats
 from bayestrack.io._numbers import parse_table, read_text
-from bayestrack.pose import Camera
+from bayestrack.pose import PinholeCamera
 
 __all__ = ["read_camera"]
 
@@ -28,7 +28,7 @@ _DISTORTION = (
 )
 
 
-def read_camera(path: FilePath) -> Camera:
+def read_camera(path: FilePath) -> PinholeCamera:
     """A camera from a file.
 
     It may be a 3x3 matrix as text, with the distortion on an optional fourth line; OpenCV's YAML,
@@ -55,14 +55,14 @@ def read_camera(path: FilePath) -> Camera:
         raise ValueError(f"{path}: {error}") from None
 
 
-def _from_rows(rows: list[list[float]]) -> Camera:
+def _from_rows(rows: list[list[float]]) -> PinholeCamera:
     if len(rows[0]) == 9:
         rows = [rows[0][:3], rows[0][3:6], rows[0][6:], *rows[1:]]
     if [len(row) for row in rows[:3]] != [3, 3, 3] or len(rows) > 4:
         raise ValueError(
             f"a camera matrix is three rows of three numbers, not {len(rows)} of {len(rows[0])}"
         )
-    return Camera(rows[:3], rows[3:])
+    return PinholeCamera(rows[:3], rows[3:])
 
 
 def _parse(text: str) -> Any:
@@ -80,7 +80,7 @@ def _parse(text: str) -> Any:
     return next(yaml.load_all(re.sub(r"^%YAML.*", "", text), yaml.BaseLoader))
 
 
-def _from_fields(document: Any) -> Camera:
+def _from_fields(document: Any) -> PinholeCamera:
     fields = {re.sub("[^a-z]", "", key.lower()): value for key, value in dict(document).items()}
 
     def numbers(*names: str) -> Floats:
@@ -103,4 +103,4 @@ def _from_fields(document: Any) -> Camera:
         )
     size = np.append(numbers("imagewidth", "width"), numbers("imageheight", "height"))
     known = (int(size[0]), int(size[1])) if len(size) == 2 and size.all() else None
-    return Camera(matrix.reshape(3, 3), numbers(*_DISTORTION), known)
+    return PinholeCamera(matrix.reshape(3, 3), numbers(*_DISTORTION), known)

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from bayestrack._frames import as_rgb
 from bayestrack._types import Image
-from bayestrack.pose import Camera, Mesh, PoseEstimate
+from bayestrack.pose import Mesh, PinholeCamera, PoseEstimate
 from bayestrack.pose._rigid import eye_of
 
 __all__ = ["draw_pose"]
@@ -16,7 +16,7 @@ _SEEN, _LOST = (0, 255, 90), (255, 60, 60)
 
 
 def draw_pose(
-    frame: ArrayLike, estimate: PoseEstimate, mesh: Mesh, camera: Camera, label: str = ""
+    frame: ArrayLike, estimate: PoseEstimate, mesh: Mesh, camera: PinholeCamera, label: str = ""
 ) -> Image:
     """A copy of the frame with the mesh's visible edge points, its axes and the confidence.
 

@@ -6,9 +6,17 @@ image edge, and marks remembered on the surface. Robust Newton steps move the po
 them, coarse to fine, and a Kalman filter carries it to the next frame.
 """
 
-from bayestrack.pose._camera import Camera
+from bayestrack.pose._camera import PinholeCamera
 from bayestrack.pose._icp import Alignment, trimmed_icp
 from bayestrack.pose._mesh import Mesh
 from bayestrack.pose._tracker import PoseEstimate, PoseTracker, find_pose
 
-__all__ = ["Alignment", "Camera", "Mesh", "PoseEstimate", "PoseTracker", "find_pose", "trimmed_icp"]
+__all__ = [
+    "Alignment",
+    "Mesh",
+    "PinholeCamera",
+    "PoseEstimate",
+    "PoseTracker",
+    "find_pose",
+    "trimmed_icp",
+]

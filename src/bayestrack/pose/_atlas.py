@@ -8,7 +8,7 @@ import numpy as np
 
 from bayestrack._compile import fast_kernel
 from bayestrack._types import Floats, Floats32
-from bayestrack.pose._camera import Camera
+from bayestrack.pose._camera import PinholeCamera
 from bayestrack.pose._mesh import Mesh
 from bayestrack.pose._rigid import moved
 from bayestrack.pose._viewpoint import INSIDE, Viewpoint, look_at_origin
@@ -33,7 +33,7 @@ _ATLASES: WeakKeyDictionary[Mesh, _Atlas] = WeakKeyDictionary()
 
 def guesses_in_box(
     mesh: Mesh,
-    camera: Camera,
+    camera: PinholeCamera,
     votes: Floats32,
     stride: int,
     box: Floats,

@@ -9,7 +9,7 @@ from bayestrack._compile import fast_kernel
 from bayestrack._types import Floats
 
 
-class Camera:
+class PinholeCamera:
     """A calibrated camera. The centre of the top-left pixel is (0, 0), as in OpenCV.
 
     Parameters
@@ -23,7 +23,7 @@ class Camera:
 
     Examples
     --------
-    >>> Camera([[500, 0, 320], [0, 500, 240], [0, 0, 1]]).project([[0.1, 0, 1]])
+    >>> PinholeCamera([[500, 0, 320], [0, 500, 240], [0, 0, 1]]).project([[0.1, 0, 1]])
     array([[370., 240.]])
     """
 
@@ -40,7 +40,7 @@ class Camera:
         self._lens = np.array([fx, fy, cx, cy, skew, _field(self.distortion), *self.distortion])
 
     def __repr__(self) -> str:
-        return f"Camera({self.matrix.tolist()}, {self.distortion.tolist()}, {self.size})"
+        return f"PinholeCamera({self.matrix.tolist()}, {self.distortion.tolist()}, {self.size})"
 
     def project(self, points: ArrayLike) -> Floats:
         """Pixels (n, 2) of points (n, 3) in the camera's axes; NaN for those it cannot see."""

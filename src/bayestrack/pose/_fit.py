@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayestrack._types import Floats, Floats32
-from bayestrack.pose._camera import Camera
+from bayestrack.pose._camera import PinholeCamera
 from bayestrack.pose._edges import measure_edges
 from bayestrack.pose._lines import N_COLUMNS, SUPPORT, Pixels, U, V, project_lines
 from bayestrack.pose._mesh import Mesh
@@ -95,7 +95,7 @@ class Fit(NamedTuple):
 
 
 class Fitter:
-    def __init__(self, mesh: Mesh, camera: Camera) -> None:
+    def __init__(self, mesh: Mesh, camera: PinholeCamera) -> None:
         self.mesh, self.camera = mesh, camera
         self.focal = math.sqrt(camera.matrix[0, 0] * camera.matrix[1, 1])
 

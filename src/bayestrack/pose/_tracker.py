@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from bayestrack._frames import as_box
 from bayestrack._types import Floats, Seed
-from bayestrack.pose._camera import Camera, as_numbers
+from bayestrack.pose._camera import PinholeCamera, as_numbers
 from bayestrack.pose._edge_follower import EdgeFollower
 from bayestrack.pose._fit import Fitter
 from bayestrack.pose._follower import Belief, Follower
@@ -61,7 +61,7 @@ class PoseTracker:
     vertices, faces : arrays
         The object's triangles; or give a `Mesh` as `mesh`.
     camera_matrix, distortion : arrays
-        As for `Camera`; or give one as `camera`.
+        As for `PinholeCamera`; or give one as `camera`.
     method : {"combined", "edges"}
         Color, edges and texture together; or the edge-only MH3DOT of Nitti et al.
     rng : seed or Generator, optional
@@ -72,7 +72,7 @@ class PoseTracker:
     estimate : PoseEstimate
         The latest; at first, that of the first frame.
     mesh : Mesh
-    camera : Camera
+    camera : PinholeCamera
     """
 
     def __init__(
@@ -87,7 +87,7 @@ class PoseTracker:
         mesh: Mesh | None = None,
         camera_matrix: ArrayLike | None = None,
         distortion: ArrayLike | None = None,
-        camera: Camera | None = None,
+        camera: PinholeCamera | None = None,
         method: Literal["combined", "edges"] = "combined",
         rng: Seed = None,
     ) -> None:
@@ -102,10 +102,14 @@ class PoseTracker:
         elif not isinstance(mesh, Mesh) or vertices is not None or faces is not None:
             raise TypeError("give either vertices= and faces=, or a pose.Mesh as mesh=")
         if camera is None and camera_matrix is not None:
-            camera = Camera(camera_matrix, distortion)
-        elif not isinstance(camera, Camera) or camera_matrix is not None or distortion is not None:
+            camera = PinholeCamera(camera_matrix, distortion)
+        elif (
+            not isinstance(camera, PinholeCamera)
+            or camera_matrix is not None
+            or distortion is not None
+        ):
             raise TypeError(
-                "give either camera_matrix= (and distortion=), or a pose.Camera as camera="
+                "give either camera_matrix= (and distortion=), or a pose.PinholeCamera as camera="
             )
         self.mesh, self.camera, self._fitter = mesh, camera, Fitter(mesh, camera)
         frame = as_pixels(first_frame)
@@ -186,7 +190,12 @@ class PoseTracker:
 
 
 def find_pose(
-    frame: ArrayLike, box: ArrayLike, mesh: Mesh, camera: Camera, *, up: ArrayLike | None = None
+    frame: ArrayLike,
+    box: ArrayLike,
+    mesh: Mesh,
+    camera: PinholeCamera,
+    *,
+    up: ArrayLike | None = None,
 ) -> tuple[Floats, float]:
     """The pose of a mesh in a rough image box, and a score from 0 to about 1.
 

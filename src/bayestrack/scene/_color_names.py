@@ -6,7 +6,7 @@ import numpy as np
 
 from bayestrack._types import Floats, Image
 from bayestrack.color_histogram import ColorModel
-from bayestrack.pose import Camera, Mesh
+from bayestrack.pose import Mesh, PinholeCamera
 from bayestrack.pose._rigid import eye_of
 
 _MODEL = ColorModel(
@@ -27,7 +27,7 @@ _NAMES += ["red", "black", "gray", "gray", "white", "white"]
 _DARK = 170  # orange below this level is brown
 
 
-def color_name(frame: Image, pose: Floats, mesh: Mesh, camera: Camera) -> str | None:
+def color_name(frame: Image, pose: Floats, mesh: Mesh, camera: PinholeCamera) -> str | None:
     """The commonest name among the pixels of the surface; None if none is in the frame."""
     surface = mesh._seen_from(*(eye_of(pose) - mesh.centre) / mesh.radius).surface[:, :3]
     pixels = np.rint(

@@ -11,7 +11,7 @@ from bayestrack._frames import as_rgb
 from bayestrack._types import FilePath, Floats, Image, Seed
 from bayestrack.clauses import Answers, Estimate
 from bayestrack.particle_filter import resample
-from bayestrack.pose import Camera, Mesh, PoseEstimate, PoseTracker, find_pose
+from bayestrack.pose import Mesh, PinholeCamera, PoseEstimate, PoseTracker, find_pose
 from bayestrack.pose._rigid import as_pose
 from bayestrack.scene._color_names import color_name
 from bayestrack.scene._records import Detection, Fixture, Identity, SceneObject
@@ -73,7 +73,7 @@ class FrameTracker:
     ----------
     meshes : dict
         A `Mesh` in metres for each type, best with z up. The type ``"box"`` is an open container.
-    camera : Camera or (3, 3) array
+    camera : PinholeCamera or (3, 3) array
     fixtures, floor, n_particles, model, rng
         As for `SceneTracker`.
 
@@ -86,7 +86,7 @@ class FrameTracker:
     def __init__(
         self,
         meshes: Mapping[str, Mesh],
-        camera: Camera | ArrayLike,
+        camera: PinholeCamera | ArrayLike,
         fixtures: Sequence[Fixture] = (),
         *,
         floor: float = 0.0,
@@ -95,7 +95,7 @@ class FrameTracker:
         rng: Seed = None,
     ) -> None:
         self.meshes = _checked(meshes)
-        self.camera = camera if isinstance(camera, Camera) else Camera(camera)
+        self.camera = camera if isinstance(camera, PinholeCamera) else PinholeCamera(camera)
         self._rng = np.random.default_rng(rng)
         self.scene = SceneTracker(
             fixtures, floor=floor, n_particles=n_particles, model=model, rng=self._rng

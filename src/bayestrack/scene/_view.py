@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bayestrack._types import Bools, Floats
-from bayestrack.pose._camera import Camera
+from bayestrack.pose._camera import PinholeCamera
 from bayestrack.pose._rigid import as_pose
 
 
@@ -40,7 +40,7 @@ class CameraView:
         if size.shape != (2,) or not (size > 0).all():
             raise ValueError(f"image_size must be (width, height) in pixels, not {image_size!r}")
         vars(self).update(
-            camera_matrix=Camera(camera_matrix).matrix,
+            camera_matrix=PinholeCamera(camera_matrix).matrix,
             camera_from_world=as_pose(camera_from_world, "camera_from_world"),
             image_size=tuple(size.tolist()),
         )

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from bayestrack._compile import fast_kernel
 from bayestrack._types import Floats, Floats32, Image, Seed
-from bayestrack.pose import Camera, Mesh
+from bayestrack.pose import Mesh, PinholeCamera
 from bayestrack.pose._raster import rasterize
 from bayestrack.pose._rigid import as_pose, inverted
 
@@ -83,7 +83,7 @@ def render(
     view = as_pose(
         np.eye(4) if camera_from_world is None else camera_from_world, "camera_from_world"
     )
-    matrix = np.array([[2, 0, 0.5], [0, 2, 0.5], [0, 0, 1]]) @ Camera(camera_matrix).matrix
+    matrix = np.array([[2, 0, 0.5], [0, 2, 0.5], [0, 0, 1]]) @ PinholeCamera(camera_matrix).matrix
     toward_light = view[:3, :3] @ np.asarray(light) / np.linalg.norm(np.asarray(light))
     points, faces, colors = [np.empty((0, 3))], [np.empty((0, 3), np.int64)], [np.empty((0, 3))]
     for body in bodies:

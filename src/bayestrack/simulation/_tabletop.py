@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from bayestrack._types import Floats, Image, Seed
-from bayestrack.pose import Camera, Mesh
+from bayestrack.pose import Mesh, PinholeCamera
 from bayestrack.scene import Fixture
 from bayestrack.simulation._meshes import box_mesh, cup_mesh, flute_mesh, glass_mesh
 from bayestrack.simulation._orbit import scraps
@@ -35,7 +35,7 @@ class Tabletop:
     ----------
     meshes : dict
         By type, with a glass that is not in the scene.
-    camera : Camera
+    camera : PinholeCamera
     fixtures : list of Fixture
     dt : float
     """
@@ -51,7 +51,9 @@ class Tabletop:
             "flute": flute_mesh(),
             "glass": glass_mesh(),
         }
-        self.camera = Camera([[620, 0, 319.5], [0, 620, 239.5], [0.0, 0, 1]], size=(640, 480))
+        self.camera = PinholeCamera(
+            [[620, 0, 319.5], [0, 620, 239.5], [0.0, 0, 1]], size=(640, 480)
+        )
         self.fixtures = [Fixture("table", (0, 0, _TOP - 0.02), (2 * _EDGE, 0.7, 0.04))]
         top = box_mesh(self.fixtures[0].size)
         self._furniture = [
