@@ -170,7 +170,7 @@ def test_command_on_1080p(data, tmp_path, race, figure, seconds):
     ]
     with av.open(str(part), "w") as container:
         stream = container.add_stream("libx264", 30, options={"preset": "veryfast", "bf": "0"})
-        stream.width, stream.height = LARGE
+        stream.codec_context.width, stream.codec_context.height = LARGE
         for image in frames + frames[::-1]:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(cv2.resize(image, LARGE))))
         container.mux(stream.encode())

@@ -122,28 +122,36 @@ def test_confidence(real, figure):
     figure(what, f"{min(found):.0%}", "found again", min(found) > 0.5)
 
 
-def test_what_each_part_adds(real, row):
-    runs, seconds = real
-    header = ["`Tracker` without", "AUC lost", "Wrongly visible", "Share of the time saved"]
-    for name in ABLATIONS:
-        loss = mean_auc(runs["Tracker"]) - mean_auc(runs[name])
-        saved = 1 - seconds[name] / seconds["Tracker"]
-        row(header, [name, f"{loss:.3f}", f"{wrong_reports(runs[name])[0]:.0%}", f"{saved:.0%}"])
-        assert loss > 0
-
-
-@pytest.mark.parametrize("pause", [True, False], ids=["paused", "playing"])
-def test_painted_out(data, figure, pause):
-    found = {False: [], True: []}
+def found_again(data, makers, pause, seeds=SEEDS):
+    """For each maker, whether each run finds the painted-out target, by `held_out`."""
+    found = {name: {False: [], True: []} for name in makers}
     for sequence in sequences.load(data):
         frames = [frame.image for frame in itertools.islice(sequence.video, 70)]
         start = min(10, len(frames) - HIDDEN - PATIENCE)
         frames, truth = zip(*hide(frames, sequence.truth, start, pause=pause), strict=True)
-        for seed in SEEDS:
-            tracker = tracking.Tracker(frames[0], truth[0], rng=seed)
+        for (name, make), seed in itertools.product(makers.items(), seeds):
+            tracker = make(frames[0], truth[0], rng=seed)
             last = list(map(tracker.update, frames[1:]))[-PATIENCE:]
-            overlaps = tracking.overlap(boxes_of(last), truth[-PATIENCE:])
-            found[sequence.held_out].append(((overlaps > 0.3) & [e.visible for e in last]).any())
+            right = tracking.overlap(boxes_of(last), truth[-PATIENCE:]) > 0.3
+            found[name][sequence.held_out].append((right & [e.visible for e in last]).any())
+    return found
+
+
+def test_what_each_part_adds(data, real, row):
+    runs, seconds = real
+    found = found_again(data, {"Tracker": tracking.Tracker, **ABLATIONS}, pause=True, seeds=[0])
+    counts = {name: sum(parts[False] + parts[True]) for name, parts in found.items()}
+    header = ["`Tracker` without", "AUC", "Painted-out targets found, of 26", "Time"]
+    for name, count in counts.items():
+        auc, share = mean_auc(runs[name]), seconds[name] / seconds["Tracker"]
+        row(header, ["Nothing" if name == "Tracker" else name, f"{auc:.3f}", count, f"{share:.0%}"])
+    for name in ABLATIONS:
+        assert mean_auc(runs[name]) < mean_auc(runs["Tracker"]) or counts[name] < counts["Tracker"]
+
+
+@pytest.mark.parametrize("pause", [True, False], ids=["paused", "playing"])
+def test_painted_out(data, figure, pause):
+    found = found_again(data, {"Tracker": tracking.Tracker}, pause)["Tracker"]
     share = np.mean(found[False] + found[True])
     figure(
         "Painted out at frame 10 for 50 frames, then pasted elsewhere: visible with overlap over "

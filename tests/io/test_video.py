@@ -13,7 +13,7 @@ CORNER[:16, :16] = 250, 20, 20
 def encode(path, frames, *, codec="libx264", options=None, prepare=None):
     with av.open(str(path), "w", options=options) as container:
         stream = container.add_stream(codec, rate=10)
-        stream.height, stream.width = frames[0].shape[:2]
+        stream.codec_context.height, stream.codec_context.width = frames[0].shape[:2]
         if prepare:
             prepare(stream)
         for frame in frames:
@@ -73,6 +73,14 @@ def test_a_cut_file_gives_its_frames_and_then_says_so(tmp_path, name, settings):
     with pytest.raises(ValueError, match="breaks off"):
         frames.extend(io.read_video(path))
     assert 10 < len(frames) < 60
+
+
+def test_a_title_in_another_encoding(tmp_path):
+    path = encode(
+        tmp_path / "v.mp4", noise(3), prepare=lambda s: s.container.metadata.update(title="cafX")
+    )
+    path.write_bytes(path.read_bytes().replace(b"cafX", "café".encode("latin-1")))
+    assert len(list(io.read_video(path))) == 3
 
 
 def test_a_raw_stream_without_timestamps(tmp_path):

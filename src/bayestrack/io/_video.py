@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import av
 import numpy as np
@@ -17,6 +17,8 @@ __all__ = ["Video", "VideoFrame", "read_video"]
 DEFAULT_RATE = 30.0
 # Other containers only estimate their length, so an early end proves nothing there.
 _FORMATS_WITH_LENGTH = {"mov", "matroska", "avi"}
+# Before version 19, which needs Python 3.12, PyAV refuses a file whose title is not UTF-8.
+_ANY_METADATA: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__ < "19" else {}
 
 
 class VideoFrame(NamedTuple):
@@ -71,7 +73,7 @@ class Video:
             raise FileNotFoundError(f"{self.path} does not exist: give a video or an image folder")
         try:
             # An absolute path, because FFmpeg would read "12:30.mp4" as a protocol.
-            container = av.open(str(self.path.absolute()), metadata_errors="replace")
+            container = av.open(str(self.path.absolute()), **_ANY_METADATA)
         except av.FFmpegError as error:
             raise ValueError(
                 f"cannot read {self.path} as a video ({error.strerror}): check that it plays"
@@ -120,7 +122,7 @@ def read_video(path: FilePath, rate: float | None = None) -> Video:
 
 def _decode_all(container: InputContainer) -> Iterator[av.VideoFrame]:
     stream = container.streams.video[0]
-    stream.thread_type = "AUTO"
+    stream.codec_context.thread_type = "AUTO"
     reached, cut = 0.0, False
     # Every stream is read, because the declared length is that of the longest.
     for packet in container.demux():

@@ -40,7 +40,8 @@ class _Encoder:
         height, width = rgb.shape[:2]
         if self._shape is None:
             self._shape, self._start = rgb.shape, time
-            self._stream.height, self._stream.width = height + height % 2, width + width % 2
+            codec = self._stream.codec_context
+            codec.height, codec.width = height + height % 2, width + width % 2
         if height % 2 or width % 2:  # players need 4:2:0, and that needs even sides
             rgb = np.pad(rgb, ((0, height % 2), (0, width % 2), (0, 0)), mode="edge")
         frame = self._converter.reformat(av.VideoFrame.from_ndarray(rgb), format="yuv420p")

@@ -61,7 +61,7 @@ class Cue:
     """One source of evidence about one target. Write the methods that yours has a use for.
 
     For each frame the tracker calls `propose`, `log_likelihood`, `resize` and `evidence`, and then
-    `learn` if the target is visible. Boxes are `(x, y, width, height)`.
+    `learn` unless the target is lost or in doubt. Boxes are `(x, y, width, height)`.
     """
 
     def start(self, frame: Frame, box: Floats, rng: np.random.Generator) -> None:

@@ -154,14 +154,13 @@ class ParticleTracker:
                 weights = reweight(None, stay, step=frame.index).weights
                 mode, box, evidence = self._assess(frame, states, weights, taken)
 
-        log_odds = self._visibility.log_odds(evidence, leap)
-        confidence = 0.5 + 0.5 * math.tanh(log_odds / 2)
-        visible = confidence >= 0.5
         visibility = self._visibility.after(evidence, leap, refused)
+        log_odds = self._visibility.log_odds(evidence, leap) - visibility.caution
+        confidence = 0.5 + 0.5 * math.tanh(log_odds / 2)
         if not visibility.searching:
             for cue in self.cues:
                 cue.learn(frame, box, confidence)
-        if visible:
+        if not visibility.lost:
             growth = np.log(box[2:]) - mode[0, 2:4]
             states[:, 2:4] += growth
             mode[:, 2:4] += growth
@@ -171,7 +170,7 @@ class ParticleTracker:
         self._states, self._mode, self.particles, self.weights = states, mode, boxes, weights
         self._index, self._thumbnail = frame.index, thumbnail
         self._visibility = visibility
-        self.estimate = Estimate(tuple(to_boxes(mode)[0].tolist()), confidence, visible)
+        self.estimate = Estimate(tuple(to_boxes(mode)[0].tolist()), confidence, confidence >= 0.5)
         return self.estimate
 
     def _predict(self, frame: Frame, camera_motion: Floats) -> Prediction:

@@ -13,7 +13,8 @@ from bayestrack.tracking._template import Template
 
 _RATE = 0.05
 _BAND_CELLS, _BUDGET = 40_000, 80_000  # a tiny target's search takes several frames
-_SCALES = 1.0, 1.35, 1.8, 0.74, 2.4, 0.55
+_SCALES = 1.0, 1.35, 0.74, 1.0, 1.8, 0.55, 1.0, 2.4
+_SMALLEST = 9.0  # pixels; no smaller size is searched for
 _PROPOSALS = 4
 _REST = 8  # frames before a place is proposed again
 _SURVEY_EVERY = 8
@@ -98,9 +99,11 @@ class SearchCue(Cue):
 
     def _search(self, frame: Frame) -> Floats:
         """Go on through the scales and the bands of the frame. The boxes come best first."""
-        found, spent, last = [], 0, self._sweep + len(_SCALES)
+        least = min(_SMALLEST / math.sqrt(self._size.prod()), 1)
+        scales = [scale for scale in _SCALES if scale >= least]
+        found, spent, last = [], 0, self._sweep + len(scales)
         while spent < _BUDGET and self._sweep < last:
-            bands = self._bands(frame, self._size * _SCALES[self._sweep % len(_SCALES)])
+            bands = self._bands(frame, self._size * scales[self._sweep % len(scales)])
             region, cells = bands[self._band % len(bands)]
             found.append(self._template.find(frame.image, region, cells, 6))
             spent += cells.prod()

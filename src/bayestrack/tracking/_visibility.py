@@ -4,13 +4,14 @@ import math
 from dataclasses import dataclass, replace
 
 _LOWEST_BAR, _PLAIN_BAR = -1.5, 2.0
-_DROP = 5.0  # a fall by this much at once is an occlusion, whatever is left
-_BELOW_USUAL = 2.0
+_DROP = 4.5  # a fall by this much at once is an occlusion, whatever is left
+_BELOW_USUAL, _NEAR_USUAL = 2.0, 0.5
 _SINKING = 0.15  # of the bar, for each frame
 _MARGIN = 1.5
 _NEARBY_FRAMES = 10
 _BLINK = 2  # frames; a loss this short casts no doubt on what is found in the same place
 _PROBATION = 60  # frames
+_CAUTION, _CAUTION_ON_PROBATION = 0.7, 1.5
 _USUAL_RATE, _RECENT_RATE = 0.05, 0.3
 
 
@@ -25,6 +26,7 @@ class Visibility:
     Nothing is learned from it, and the search for a better one goes on.
     """
 
+    seen: int = 0
     lost: int = 0
     probation: int = 0
     usual: float = _PLAIN_BAR + _BELOW_USUAL
@@ -34,6 +36,11 @@ class Visibility:
     @property
     def searching(self) -> bool:
         return self.lost > 0 or self.probation > 0
+
+    @property
+    def caution(self) -> float:
+        """A target is followed on less evidence than it takes to tell the user that it is seen."""
+        return _CAUTION_ON_PROBATION if self.probation else _CAUTION
 
     def log_odds(self, evidence: float, leap: bool) -> float:
         if leap:
@@ -49,8 +56,10 @@ class Visibility:
             bar = max(self.bar - _SINKING, max(refused, evidence) + _MARGIN, _LOWEST_BAR)
             return replace(self, lost=self.lost + 1, bar=min(bar, sure))
         found = leap or self.lost > _BLINK
-        recent = evidence if found else self.recent + _RECENT_RATE * (evidence - self.recent)
-        if evidence < sure and (found or self.probation > 1):
+        rate = 1.0 if found or not self.seen else _RECENT_RATE
+        recent = self.recent + rate * (evidence - self.recent)
+        if recent < max(self.usual - _NEAR_USUAL, _PLAIN_BAR) and (found or self.probation > 1):
             probation = _PROBATION if found else self.probation - 1
-            return Visibility(0, probation, self.usual, recent, min(recent + _MARGIN, sure))
-        return Visibility(0, 0, self.usual + _USUAL_RATE * (evidence - self.usual), recent, sure)
+            return Visibility(self.seen, 0, probation, self.usual, recent, recent + _MARGIN)
+        usual = self.usual + max(_USUAL_RATE, 1 / (self.seen + 2)) * (evidence - self.usual)
+        return Visibility(self.seen + 1, 0, 0, usual, recent, sure)
