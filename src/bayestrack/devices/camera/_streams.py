@@ -45,7 +45,7 @@ class _Stream(Source[Exposure]):
             self.close()
             raise DeviceError(f"{self.name} carries no video")
         stream = container.streams.video[0]
-        stream.thread_type = "SLICE"  # each frame thread would hold one frame back
+        stream.codec_context.thread_type = "SLICE"  # each frame thread would hold one frame back
         self._packets, self._codec = container.demux(stream), stream.codec_context.name
         self._arrivals = (time.monotonic(), time.monotonic())
         # Other decoders paint on gray until one comes. An H.264 stream may do without.
