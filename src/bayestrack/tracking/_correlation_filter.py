@@ -63,11 +63,15 @@ class CorrelationFilter:
 
     def _cut(self, spectrum: Spectrum) -> Spectrum:
         """Keep the target's cells. They are few, so matrices beat a pair of whole transforms."""
-        rows = self._down.inverse @ spectrum.reshape(SIDE, -1)
-        cells = self._across.half_inverse @ rows.reshape(len(rows), *spectrum.shape[1:])
+        # One small product for each row or column: BLAS would start threads for a large one.
+        cells = self._across.half_inverse @ (self._down.inverse @ spectrum.swapaxes(0, 1)).swapaxes(
+            0, 1
+        )
         cells.imag = 0
         rows = self._across.forward[: spectrum.shape[1]] @ cells
-        return np.asarray(self._down.forward @ rows.reshape(len(rows), -1)).reshape(spectrum.shape)
+        cut = np.empty(spectrum.shape, complex64)
+        np.matmul(self._down.forward, rows.swapaxes(0, 1), out=cut.swapaxes(0, 1))
+        return cut
 
 
 class _Support:

@@ -39,7 +39,7 @@ class SizeCue(Cue):
         frequencies = 2j * np.pi * np.arange(count // 2 + 1) / count
         self._transform = np.exp(-np.outer(frequencies, self._rungs))
         faded = self._transform * np.hanning(count + 2)[1:-1] @ (np.eye(count) - 1 / count)
-        self._analysis = faded.astype(np.complex64)
+        self._analysis = np.stack([faded.real, faded.imag]).astype(float32)
         self._synthesis = (
             np.exp(np.outer(self._fine, frequencies)) * np.where(frequencies, 2, 1) / count
         )
@@ -73,7 +73,8 @@ class SizeCue(Cue):
         self._count += 1
 
     def _look(self, frame: Frame, box: Floats) -> np.ndarray:
-        return np.asarray(self._analysis @ _ladder(frame.image, box, self._factors, *self._shape))
+        real, imaginary = self._analysis @ _ladder(frame.image, box, self._factors, *self._shape)
+        return np.asarray(real + np.complex64(1j) * imaginary)
 
 
 @fast_kernel

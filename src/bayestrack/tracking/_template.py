@@ -12,8 +12,6 @@ from bayestrack.tracking._patches import sample_patch
 _CELLS = 64
 _MIN_CELL = 2.5  # pixels
 _CONTEXT = 1.15
-# Brightness and two color differences. Those vary less in pictures, so they weigh more.
-_OPPONENTS = np.array([[1 / 3, 1 / 3, 1 / 3], [1, -1, 0], [0.5, 0.5, -1]], dtype=float32)
 
 
 class Template:
@@ -57,8 +55,18 @@ class Template:
 
 
 def _picture(image: Image, region: Floats, cells: Ints) -> Floats32:
-    patch = sample_patch(image, region, cells[1], cells[0])
-    return (_OPPONENTS @ patch.reshape(3, -1)).reshape(patch.shape)
+    picture = sample_patch(image, region, cells[1], cells[0])
+    _to_opponents(*picture.reshape(3, -1))
+    return picture
+
+
+@fast_kernel
+def _to_opponents(first: Floats32, second: Floats32, third: Floats32) -> None:
+    """Brightness and two color differences. Those vary less in pictures, so they weigh more."""
+    for i in range(len(first)):
+        red, green, blue = first[i], second[i], third[i]
+        first[i] = (red + green + blue) / float32(3)
+        second[i], third[i] = red - green, float32(0.5) * (red + green) - blue
 
 
 @fast_kernel
