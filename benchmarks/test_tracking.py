@@ -58,12 +58,17 @@ def test_color_tracker(race, figure):
 @pytest.mark.parametrize("size", [SMALL, LARGE])
 def test_integral_histogram(race, size):
     bins = ColorModel().bins(BoxScene(1, size, rng=0).frame(0)).astype(np.uint8)
+
+    def ten(build):
+        return lambda: sum(build() is not None for _ in range(10))
+
     race(
-        f"`IntegralHistogram`, {size[0]}x{size[1]}, 40 bins",
-        lambda: IntegralHistogram(bins, 40),
-        lambda: [cv2.integral((bins == index).view(np.uint8)) for index in range(40)],
+        f"`IntegralHistogram`, {size[0]}x{size[1]}, 40 bins, ten frames in a row",
+        ten(lambda: IntegralHistogram(bins, 40)),
+        ten(lambda: [cv2.integral((bins == index).view(np.uint8)) for index in range(40)]),
         "one `cv2.integral` for each bin",
         at_least=2,
+        per=10,
     )
 
 

@@ -78,31 +78,38 @@ class IntegralHistogram:
 
 @inline_kernel
 def table_shape(shape: tuple[int, ...], n_bins: int) -> tuple[int, int, int]:
-    return shape[0] + 1, shape[1] + 1, 4 * ((n_bins + 3) // 4)
+    return shape[0] + 1, shape[1] + 1, 8 * ((n_bins + 7) // 8)
 
 
 @kernel
 def integrate(bins: NDArray[np.uint16], counts: NDArray[np.uint16]) -> Tables:
-    """Eq. 2, into `counts`, an empty array of `table_shape`."""
+    """Eq. 2 as sums down and then across, into `counts`, an empty array of `table_shape`."""
     rows, columns = bins.shape
     band = _MAX_COUNT // columns
     totals = np.zeros((rows // band + 1, columns + 1, counts.shape[2]), dtype=np.int32)
-    words = counts.view(np.uint64)
-    in_row = np.empty(words.shape[2], dtype=np.uint64)
+    words = counts.view(np.uint64).reshape(rows + 1, counts[0].size // 4)
+    stride, one = np.uint64(counts.shape[2] // 4), np.uint64(1)
+    in_column = np.zeros(counts[0].size, dtype=np.uint16)
+    column_words = in_column.view(np.uint64)
     words[0] = 0
     for y in range(rows):
-        in_row[:] = 0
-        words[y + 1, 0] = 0
         for x in range(columns):
-            index = bins[y, x]
-            in_row[index >> 2] += np.uint64(1) << np.uint64(16 * (index & 3))
-            for k in range(len(in_row)):
-                words[y + 1, x + 1, k] = words[y, x + 1, k] + in_row[k]
+            in_column[np.uint64((x + 1) * counts.shape[2]) + np.uint64(bins[y, x])] += 1
+        row = words[y + 1]
+        # Eight bins at a time, so that the running sums stay in two registers.
+        for first in range(0, counts.shape[2] // 4, 2):
+            at, low, high = np.uint64(first), np.uint64(0), np.uint64(0)
+            for _ in range(columns + 1):
+                low += column_words[at]
+                high += column_words[at + one]
+                row[at], row[at + one] = low, high
+                at += stride
         if (y + 1) % band == 0:
             for x in range(columns + 1):
                 for k in range(counts.shape[2]):
                     totals[y // band + 1, x, k] = totals[y // band, x, k] + counts[y + 1, x, k]
-            words[y + 1] = 0
+            row[:] = 0
+            in_column[:] = 0
     return counts, totals, band
 
 
@@ -121,9 +128,10 @@ def count_box(
         inner = np.int32(counts[bottom, right, k]) - np.int32(counts[bottom, left, k])
         out[k] = inner - np.int32(counts[top, right, k]) + np.int32(counts[top, left, k])
     if bottom >= band:
-        upper, lower = totals[top // band], totals[bottom // band]
+        upper, lower = top // band, bottom // band
         for k in range(len(out)):
-            out[k] += lower[right, k] - lower[left, k] - upper[right, k] + upper[left, k]
+            out[k] += totals[lower, right, k] - totals[lower, left, k]
+            out[k] -= totals[upper, right, k] - totals[upper, left, k]
 
 
 @kernel

@@ -107,7 +107,7 @@ def test_smoothing_bridges_a_gap_and_lessens_jitter():
     truth = np.array([(3.0 * i, 50 - i, 20, 30) for i in range(60)])
     noisy = truth + np.random.default_rng(0).normal(0, 1, truth.shape) * (1, 1, 0, 0)
     noisy[20:25, :2] = noisy[55:, :2] = 0
-    estimates = [tracking.Estimate(tuple(box), 0.5, bool(box[0])) for box in noisy]
+    estimates = [tracking.Estimate(tuple(box), float(box[0] != 0), bool(box[0])) for box in noisy]
     smoothed = tracking.smooth_track(estimates, stiffness=30)
     errors = tracking.center_error(smoothed, truth)
     assert errors[20:25].max() < 3

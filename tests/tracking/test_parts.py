@@ -33,7 +33,7 @@ def test_importance_weights_restore_the_prior():
 
 def test_the_papers_likelihood_is_that_of_the_bhattacharyya_distance():
     cue, colors, frame = tracking.HistogramCue(contrast=0), ColorModel(), tracking.Frame(IMAGE, 0)
-    boxes = np.array([(30, 30, 12, 14), (33, 31, 12, 14), (80, 60, 13, 10), (5, 70, 14, 14.0)])
+    boxes = np.array([(30, 30, 11, 12), (33, 31, 11, 12), (80, 60, 12, 10), (5, 70, 12, 12.0)])
     cue.start(frame, boxes[0], np.random.default_rng(0))
     distances = bhattacharyya_distance(cue.template, [colors.histogram(IMAGE, b) for b in boxes])
     scores = cue.log_likelihood(frame, boxes)

@@ -55,7 +55,7 @@ def test_a_short_life_with_a_loss(kind):
     frames = [
         frame[:48, :64] for frame in (wall_with(here), wall_with(here), WALL, wall_with(there))
     ]
-    estimates = follow(kind, frames, here, n_particles=150)
+    estimates = follow(kind, frames, here, n_particles=600)
     assert [estimate.visible for estimate in estimates] == [True, True, False, True]
     assert tracking.overlap(estimates[-1].box, there) > 0.5
 

@@ -7,7 +7,6 @@ import numpy as np
 
 from bayestrack._types import Floats, Image
 from bayestrack.color_histogram import ColorModel, sample_bins
-from bayestrack.tracking._boxes import around
 from bayestrack.tracking._maps import take_peaks, window_contrasts
 
 
@@ -25,13 +24,15 @@ def search_colors(
     `worth` turns the frame's histogram into the worth of a pixel in each bin.
     """
     rows, columns = image.shape[:2]
-    size = np.minimum(size, (columns, rows))
-    step = size / 4 * max(1.0, math.sqrt(16 * rows * columns / (size[0] * size[1] * budget)))
+    width, height = min(float(size[0]), columns), min(float(size[1]), rows)
+    share = max(0.25, math.sqrt(rows * columns / (width * height * budget)))
+    step_x, step_y = share * width, share * height
     # The grid shifts from frame to frame, so that no small target stays between its points.
-    corner = step * rng.uniform(-0.5, 0.5, 2)
-    shape = math.ceil(rows / step[1]), math.ceil(columns / step[0])
-    bins = sample_bins(image, colors.parameters, tuple(corner), tuple(step), shape)
+    left, top = step_x * (rng.random() - 0.5), step_y * (rng.random() - 0.5)
+    shape = math.ceil(rows / step_y), math.ceil(columns / step_x)
+    bins = sample_bins(image, colors.parameters, (left, top), (step_x, step_y), shape)
     values = worth(np.bincount(bins.ravel(), minlength=colors.n_bins) / bins.size).take(bins)
-    across, down = max(round(size[0] / step[0]), 1), max(round(size[1] / step[1]), 1)
-    peaks = take_peaks(window_contrasts(values, down, across), count, down, across)
-    return around(corner + (peaks[:, :2] + (across / 2, down / 2)) * step, size)
+    side = max(round(1 / share), 1)
+    peaks = take_peaks(window_contrasts(values, side, side), count, side, side)
+    x, y = left + (side * step_x - width) / 2, top + (side * step_y - height) / 2
+    return np.array([(x + j * step_x, y + i * step_y, width, height) for j, i, _ in peaks.tolist()])

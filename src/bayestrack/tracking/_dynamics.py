@@ -75,14 +75,15 @@ class Dynamics:
             self.importance_spread,
             (self.restart_when_lost if lost else self.restart) if len(proposals) else 0.0,
         )
-        noise = rng.standard_normal((len(parents), 4))
+        # Neighbours mostly share a parent, and take opposite steps: half the draws, and less noise.
+        noise = rng.standard_normal(((len(parents) + 1) // 2, 4 if self.aspect_noise else 3))
         particles, corrections = _sample(
             parents,
             proposals,
             np.array(settings, np.float64),
             lost,
             noise,
-            rng.random((len(parents), 3)),
+            rng.random((len(parents), 2)),
         )
         return particles, np.log(corrections)
 
@@ -95,36 +96,43 @@ def _sample(
     particles = np.empty_like(parents)
     corrections = np.empty(len(parents))
     for i in range(len(parents)):
-        u, v, log_width, log_height, du, dv = parents[i]
+        u, v, du, dv = parents[i, 0], parents[i, 1], parents[i, 4], parents[i, 5]
+        log_width, log_height = parents[i, 2], parents[i, 3]
         size = max(np.exp(0.5 * (log_width + log_height)), _MIN_SIZE)
+        sign = 1.0 if i % 2 else -1.0
+        along_u, along_v = sign * noise[i // 2, 0], sign * noise[i // 2, 1]
+        growth, stretch = sign * scale * noise[i // 2, 2], sign * aspect * noise[i // 2, -1]
         important = uniform[i, 0] < share
+        # Where the draw fell within its part is another uniform number.
+        again = uniform[i, 0] / share if important else (uniform[i, 0] - share) / (1 - share)
+        choice = min(int(again * len(proposals)), len(proposals) - 1)
         if important:
-            x, y, width, height = proposals[int(uniform[i, 1] * len(proposals))]
-            new_u = x + width / 2 + spread * size * noise[i, 0]
-            new_v = y + height / 2 + spread * size * noise[i, 1]
+            x, y, width, height = proposals[choice]
+            new_u = x + width / 2 + spread * size * along_u
+            new_v = y + height / 2 + spread * size * along_v
         else:
-            deviation = step * size * (_WIDE if uniform[i, 1] < _WIDE_SHARE else 1.0)
-            new_u, new_v = u + du + deviation * noise[i, 0], v + dv + deviation * noise[i, 1]
+            deviation = step * size * (_WIDE if again < _WIDE_SHARE else 1.0)
+            new_u, new_v = u + du + deviation * along_u, v + dv + deviation * along_v
 
         off_u, off_v = new_u - u - du, new_v - v - dv
         moved = (1 - _WIDE_SHARE) * _gaussian(off_u, off_v, step * size)
         moved += _WIDE_SHARE * _gaussian(off_u, off_v, _WIDE * step * size)
         proposed = 0.0
         for k in range(len(proposals)):
-            x, y, width, height = proposals[k]
-            density = _gaussian(new_u - x - width / 2, new_v - y - height / 2, spread * size)
+            x, y = proposals[k, 0] + proposals[k, 2] / 2, proposals[k, 1] + proposals[k, 3] / 2
+            density = _gaussian(new_u - x, new_v - y, spread * size)
             proposed += density / len(proposals)
         prior = (1 - restart) * moved + restart * proposed
         corrections[i] = max(prior / ((1 - share) * moved + share * proposed), 1e-300)
 
-        restarted = uniform[i, 2] * prior < restart * proposed
+        restarted = uniform[i, 1] * prior < restart * proposed
         keep = 0.0 if restarted else persistence
         if important and (restarted or lost):
-            chosen = proposals[int(uniform[i, 1] * len(proposals))]
+            chosen = proposals[choice]
             log_width, log_height = np.log(max(chosen[2], 1.0)), np.log(max(chosen[3], 1.0))
         particles[i, 0], particles[i, 1] = new_u, new_v
-        particles[i, 2] = log_width + scale * noise[i, 2] + aspect * noise[i, 3]
-        particles[i, 3] = log_height + scale * noise[i, 2] - aspect * noise[i, 3]
+        particles[i, 2] = log_width + growth + stretch
+        particles[i, 3] = log_height + growth - stretch
         particles[i, 4], particles[i, 5] = keep * (du + gain * off_u), keep * (dv + gain * off_v)
     return particles, corrections
 
@@ -141,16 +149,23 @@ def warp(particles: Floats, homography: Floats, rows: int, columns: int) -> Floa
     """Move the particles with the camera, and keep them in or beside the frame."""
     h = homography
     warped = particles.copy()
+    widest, tallest = np.log(2.0 * columns), np.log(2.0 * rows)
     for i in range(len(particles)):
-        u, v, log_width, log_height, _, _ = particles[i]
+        u, v = particles[i, 0], particles[i, 1]
         depth = max(h[2, 0] * u + h[2, 1] * v + h[2, 2], 1e-3)
-        margin_u, margin_v = np.exp(log_width), np.exp(log_height)
-        new_u = (h[0, 0] * u + h[0, 1] * v + h[0, 2]) / depth
-        new_v = (h[1, 0] * u + h[1, 1] * v + h[1, 2]) / depth
-        warped[i, 0] = min(max(new_u, -margin_u), columns + margin_u)
-        warped[i, 1] = min(max(new_v, -margin_v), rows + margin_v)
-        warped[i, 2] = min(max(log_width, 0.0), np.log(2.0 * columns))
-        warped[i, 3] = min(max(log_height, 0.0), np.log(2.0 * rows))
+        u, v = (
+            (h[0, 0] * u + h[0, 1] * v + h[0, 2]) / depth,
+            (h[1, 0] * u + h[1, 1] * v + h[1, 2]) / depth,
+        )
+        if not (0 <= u <= columns and 0 <= v <= rows):
+            margin_u, margin_v = np.exp(particles[i, 2]), np.exp(particles[i, 3])
+            u, v = (
+                min(max(u, -margin_u), columns + margin_u),
+                min(max(v, -margin_v), rows + margin_v),
+            )
+        warped[i, 0], warped[i, 1] = u, v
+        warped[i, 2] = min(max(particles[i, 2], 0.0), widest)
+        warped[i, 3] = min(max(particles[i, 3], 0.0), tallest)
     return warped
 
 

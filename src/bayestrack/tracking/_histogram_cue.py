@@ -12,7 +12,7 @@ from bayestrack.tracking._boxes import group, grown
 from bayestrack.tracking._color_search import search_colors
 from bayestrack.tracking._cue import Cue, Frame, Prediction
 
-_SAMPLES_ACROSS_BOX = 14
+_SAMPLES_ACROSS_BOX = 12
 _MARGIN, _SURROUND_WEIGHT = 0.3, 0.6  # the surroundings reach this share of a box past each side
 _NEIGHBOURS = np.array([(x, y, 0, 0) for x in (-1, 0, 1) for y in (-1, 0, 1) if x or y])
 
@@ -70,7 +70,7 @@ class HistogramCue(Cue):
         return _squared_distances(frame.image, self.colors.parameters, root, boxes)
 
     def propose(self, frame: Frame, prediction: Prediction) -> Floats:
-        count, budget = (6, 30_000) if prediction.searching else (2, 2_000)
+        count, budget = (6, 30_000) if prediction.searching else (2, 1_000)
         size = prediction.box[2:]
         return search_colors(frame.image, self.colors, self._worth, size, count, budget, self._rng)
 

@@ -130,7 +130,7 @@ class ParticleTracker:
                 camera_motion[:2, 2] = picture_shift(self._thumbnail, thumbnail, self._shape)
         prediction = self._predict(frame, camera_motion)
 
-        parents = self._states[resample(self.weights, rng=self._rng)]
+        parents = self._states.take(resample(self.weights, rng=self._rng), axis=0)
         parents = warp(parents, camera_motion, *self._shape[:2])
         states, log_weights = self.dynamics.sample(
             parents, prediction.proposals, prediction.searching, self._rng
@@ -162,8 +162,9 @@ class ParticleTracker:
                 cue.learn(frame, box, confidence)
         if not visibility.lost:
             growth = np.log(box[2:]) - mode[0, 2:4]
-            states[:, 2:4] += growth
-            mode[:, 2:4] += growth
+            states[:, 2] += growth[0]  # by column, as NumPy is slow on so narrow a block
+            states[:, 3] += growth[1]
+            mode[0, 2:4] += growth
         else:  # a poor match says nothing about the size
             states[:, 2:4] = mode[:, 2:4] = self._mode[:, 2:4]
 
@@ -201,7 +202,7 @@ class ParticleTracker:
             return mode, box, -math.inf
         for cue in self.cues:
             size = _checked(cue.resize(frame, box), cue, "resize", 2)
-            if not np.shares_memory(size, box):
+            if size[0] != box[2] or size[1] != box[3]:
                 box = around(mode[0, :2], np.maximum(size, 1.0))
         evidence = sum(_checked(cue.evidence(frame, box), cue, "evidence") for cue in self.cues)
         return mode, box, float(evidence)

@@ -7,8 +7,10 @@ import numpy as np
 from bayestrack._types import Floats
 from bayestrack.tracking._particle_tracker import Estimate
 
+_HINT = 0.1  # a box with this confidence is mostly nearer the target than a bridge would be
 
-def smooth_track(estimates: Sequence[Estimate], stiffness: float = 1.0) -> Floats:
+
+def smooth_track(estimates: Sequence[Estimate], stiffness: float = 0.2) -> Floats:
     """`(n, 4)` boxes that use the later frames too, by a Kalman smoother of constant velocity.
 
     Frames in which the target was lost are bridged from both sides. Those after it was last seen
@@ -26,7 +28,7 @@ def smooth_track(estimates: Sequence[Estimate], stiffness: float = 1.0) -> Float
     if not 0 < stiffness < np.inf:
         raise ValueError(f"stiffness must be a positive number, not {stiffness!r}")
     boxes = np.array([estimate.box for estimate in estimates], dtype=np.float64).reshape(-1, 4)
-    seen = np.array([estimate.visible for estimate in estimates], dtype=bool)
+    seen = np.array([estimate.confidence > _HINT for estimate in estimates], dtype=bool)
     if seen.sum() < 3:
         return boxes
     known = slice(seen.argmax(), len(seen) - seen[::-1].argmax())
