@@ -73,7 +73,7 @@ class Video:
             raise FileNotFoundError(f"{self.path} does not exist: give a video or an image folder")
         try:
             # An absolute path, because FFmpeg would read "12:30.mp4" as a protocol.
-            container = av.open(str(self.path.absolute()), **_ANY_METADATA)
+            container: InputContainer = av.open(str(self.path.absolute()), **_ANY_METADATA)
         except av.FFmpegError as error:
             raise ValueError(
                 f"cannot read {self.path} as a video ({error.strerror}): check that it plays"
