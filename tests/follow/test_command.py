@@ -55,10 +55,13 @@ def _empty_folder(tmp_path, monkeypatch):
 @contextlib.contextmanager
 def process(*arguments):
     command = [sys.executable, "-m", "bayestrack", "follow", "--box", BOX, *map(str, arguments)]
-    # A shell starts background jobs with Ctrl-C ignored, and children would inherit that.
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    # Background jobs ignore Ctrl-C, nohup ignores hang-ups, and children would inherit that.
+    before = {
+        n: signal.signal(n, signal.default_int_handler) for n in (signal.SIGINT, signal.SIGHUP)
+    }
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as child:
-        signal.signal(signal.SIGINT, before)
+        for number, handler in before.items():
+            signal.signal(number, handler)
         try:
             yield child
         finally:
