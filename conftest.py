@@ -14,6 +14,9 @@ import hypothesis  # noqa: E402
 import numpy as np  # noqa: E402
 import pytest  # noqa: E402
 
+# Looking for doctests would import it, and it refuses to load without its extra.
+collect_ignore = ["src/bayestrack/occupancy/spark.py"]
+
 hypothesis.settings.register_profile(
     "seeded",
     derandomize=True,
