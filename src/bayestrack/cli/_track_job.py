@@ -12,9 +12,9 @@ from bayestrack import io, plot, tracking
 from bayestrack._types import Floats, Image
 from bayestrack.cli._track_loop import each_frame
 from bayestrack.io._output import check_outputs, whole_file
+from bayestrack.tracking._methods import METHODS
 
 COLUMNS = ["frame", "time", "x", "y", "width", "height", "confidence", "visible"]
-METHODS = {"default": tracking.Tracker, "color": tracking.ColorTracker}
 Box = tuple[float, float, float, float]
 
 

@@ -65,8 +65,9 @@ def command(
     from bayestrack.cli._follow_outputs import record_steps, unused_log
     from bayestrack.follow import Follower
     from bayestrack.follow._signals import signals_raise
-    from bayestrack.follow._trackers import METHODS, compile_trackers
+    from bayestrack.follow._trackers import compile_trackers
     from bayestrack.io._output import check_outputs
+    from bayestrack.tracking._methods import METHODS
 
     log = output or unused_log()
     played = camera.removeprefix("file:").partition("?")[0]

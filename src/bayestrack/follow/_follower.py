@@ -19,9 +19,10 @@ from bayestrack.follow._log import COLUMNS, Log, Step
 from bayestrack.follow._schedule import GainSchedule
 from bayestrack.follow._signals import signals_raise
 from bayestrack.follow._steering import Steering
-from bayestrack.follow._trackers import METHODS, BoxTracker, MakeTracker, compile_trackers
+from bayestrack.follow._trackers import BoxTracker, MakeTracker, compile_trackers
 from bayestrack.pid import PID, Gains
 from bayestrack.tracking import Estimate
+from bayestrack.tracking._methods import METHODS
 
 _START_UP = 5.0  # extra seconds for the first frame: a stream may wait for a key frame
 _READ_SLICE = 0.1  # a wait for the camera is cut up, so that a stop or a fault is noticed

@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bayestrack.tracking import ColorTracker, Estimate, Tracker
+from bayestrack.tracking import Estimate
 
 
 class BoxTracker(Protocol):
@@ -15,7 +15,6 @@ class BoxTracker(Protocol):
 
 
 MakeTracker = Callable[..., BoxTracker]
-METHODS: dict[str, type[BoxTracker]] = {"default": Tracker, "color": ColorTracker}
 
 
 @cache

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -91,12 +91,11 @@ class ParticleTracker:
         self._shape, self._index, self._visibility = image.shape, 0, Visibility()
         self.estimate = Estimate(tuple(first.tolist()), 1.0, True)
         first = _trackable_part(first, image.shape)
-        self._mode = np.r_[first[:2] + first[2:] / 2, np.log(first[2:]), 0, 0][np.newaxis]
+        self._mode = np.r_[center(first), np.log(first[2:]), 0, 0][np.newaxis]
         self._states = np.repeat(self._mode, n_particles, axis=0)
         self.particles = to_boxes(self._states)
         self.weights = np.full(n_particles, 1 / n_particles)
         start = Frame(image, 0)
-        self._moving_camera = moving_camera
         self._thumbnail = thumbnail_spectrum(image) if moving_camera else None
         for cue in self.cues:
             cue.start(start, first.copy(), self._rng)
@@ -123,7 +122,7 @@ class ParticleTracker:
         self, frame: Frame, camera_motion: Floats | None, taken: Floats = NO_BOXES
     ) -> Estimate:
         """`taken` holds the boxes of other targets, which a lost tracker must leave alone."""
-        thumbnail = frame.shared(thumbnail_spectrum) if self._moving_camera else None
+        thumbnail = None if self._thumbnail is None else frame.shared(thumbnail_spectrum)
         if camera_motion is None:
             camera_motion = np.eye(3)
             if thumbnail is not None and self._thumbnail is not None:
@@ -186,9 +185,7 @@ class ParticleTracker:
             if boxes.size:
                 boxes = _checked(boxes, cue, "propose", len(boxes), 4)
                 proposals = np.concatenate([prediction.proposals, boxes])
-                prediction = Prediction(
-                    prediction.box, self._visibility.searching, camera_shift, proposals
-                )
+                prediction = replace(prediction, proposals=proposals)
         return prediction
 
     def _assess(
