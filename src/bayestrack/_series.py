@@ -1,13 +1,19 @@
-"""What the Kalman and particle filters share in reading a series and in reporting on it."""
+"""What the filters share in reading a series and in reporting on it."""
 
+import math
+import numbers
 import operator
 import sys
 from collections.abc import Sequence
-from typing import Any
+from statistics import NormalDist
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from bayestrack._types import Floats
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _MOST_GIGABYTES = 64
 
@@ -63,14 +69,27 @@ def _has_masked_rows(rows: Sequence[Any]) -> bool:
     )
 
 
-def as_count(value: Any, name: str, least: int) -> int:
-    try:
-        count = operator.index(value)
-    except TypeError:
-        raise TypeError(f"{name} is {value!r}; expected an integer") from None
-    if count < least:
-        raise ValueError(f"{name} is {count}; expected {least} or more")
-    return count
+def as_count(value: Any, name: str, least: int, most: float = math.inf) -> int:
+    """A whole number, which may be written as 1e5."""
+    if type(value) is not int:
+        if not isinstance(value, numbers.Real) or isinstance(value, bool):
+            raise TypeError(f"{name} is {value!r}; expected a whole number")
+        if float(value) % 1 != 0:
+            raise ValueError(f"{name} is {value}; expected a whole number")
+    if not least <= value <= most:
+        end = "or more" if most == math.inf else f"to {most:,}"
+        raise ValueError(f"{name} is {value}; expected {least} {end}")
+    return int(value)
+
+
+def in_seconds(dt: Any) -> Any:
+    """Durations as seconds. Plain numbers keep their own unit."""
+    values = np.asarray(dt)
+    if values.dtype.kind == "m":
+        return values / np.timedelta64(1, "s")
+    if values.size and hasattr(values.flat[0], "total_seconds"):
+        return np.reshape([value.total_seconds() for value in values.flat], values.shape)
+    return dt
 
 
 def check_memory(n_floats: int, job: str, mend: str) -> None:
@@ -89,6 +108,11 @@ def tail_probability(coverage: float) -> float:
     return (1 - coverage) / 2
 
 
+def gaussian_interval(mean: Floats, std: Floats, coverage: float) -> tuple[Floats, Floats]:
+    reach = -NormalDist().inv_cdf(tail_probability(coverage)) * std
+    return mean - reach, mean + reach
+
+
 def numbered(letter: str, count: int) -> tuple[str, ...]:
     return tuple(f"{letter}{i}" for i in range(count))
 
@@ -100,3 +124,14 @@ def mean_and_std(names: Sequence[str], mean: Floats, std: Floats) -> dict[str, F
         for suffix, values in (("", mean), ("_std", std))
         for i, name in enumerate(names)
     }
+
+
+def table_of(columns: dict[str, Any], shape: tuple[int, ...], index: Any) -> "pd.DataFrame":
+    """A row for each step of a series, shape (T,), or of a batch, shape (B, T)."""
+    import pandas as pd
+
+    if index is None:
+        index = pd.RangeIndex(shape[-1], name="step")
+    if len(shape) == 2:
+        index = pd.MultiIndex.from_product([range(shape[0]), index], names=["series", "step"])
+    return pd.DataFrame(columns, index=index)

@@ -182,3 +182,18 @@ def test_a_copy_keeps_what_a_subclass_adds():
     live.step(2)
     twin = copy.deepcopy(live)
     assert (twin.name, twin.lag, twin.mean[0]) == ("left", 1, live.mean[0])
+
+
+def test_the_square_root_update_is_the_textbook_one():
+    rng = np.random.default_rng(0)
+    factor, H, means = rng.normal(size=(3, 3)), rng.normal(size=(2, 3)), rng.normal(size=(4, 3))
+    sensor, y = np.array([[1.0, 0], [0.5, 2]]), rng.normal(size=2)
+    P = factor @ factor.T
+    gain = P @ H.T @ np.linalg.inv(H @ P @ H.T + sensor @ sensor.T)
+    found = kalman.square_root_update(means, factor, y, observation=H, observation_factor=sensor)
+    assert found.mean == pytest.approx(means + (y - means @ H.T) @ gain.T)
+    assert found.cov == pytest.approx(P - gain @ H @ P)
+    with pytest.raises(ValueError, match=r"have shapes \(4, 3\), \(2, 2\)"):
+        kalman.square_root_update(means, sensor, y, observation=H, observation_factor=sensor)
+    with pytest.raises(ValueError, match="a matrix is not finite"):
+        kalman.square_root_update(means, P * np.nan, y, observation=H, observation_factor=sensor)

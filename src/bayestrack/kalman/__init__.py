@@ -23,7 +23,7 @@ from bayestrack.kalman._model import Model
 from bayestrack.kalman._nonlinear import Extended, Unscented
 from bayestrack.kalman._results import Estimates, Forecast, Simulation, Step
 from bayestrack.kalman._stepwise import KalmanFilter
-from bayestrack.kalman._update import Update, update
+from bayestrack.kalman._update import Update, square_root_update, update
 from bayestrack.kalman._whole_series import filter, forecast, log_likelihood, simulate, smooth
 
 __all__ = [
@@ -52,5 +52,6 @@ __all__ = [
     "scalar_filter",
     "simulate",
     "smooth",
+    "square_root_update",
     "update",
 ]

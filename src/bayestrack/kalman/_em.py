@@ -11,9 +11,9 @@ from bayestrack._series import as_count
 from bayestrack._types import Floats
 from bayestrack.kalman._engine import Output, run
 from bayestrack.kalman._fitting import NOISE, Fit, check_fittable, chosen
+from bayestrack.kalman._forward import UNKNOWN
 from bayestrack.kalman._inputs import Inputs
 from bayestrack.kalman._linear import LinearGaussian
-from bayestrack.kalman._recursion import UNKNOWN
 
 _ESTIMABLE = (*NOISE, "transition", "observation", "initial_mean", "initial_cov")
 
@@ -42,7 +42,8 @@ def em(
     """
     if not isinstance(model, LinearGaussian):
         raise TypeError(
-            f"model is a {type(model).__name__}; em expects a LinearGaussian, and fit takes any"
+            f"model is a {type(model).__name__}; em expects a LinearGaussian, such as a ready "
+            "model's discretize(dt), and fit takes any"
         )
     names = chosen(estimate, _ESTIMABLE)
     for name in names:

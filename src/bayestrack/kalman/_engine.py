@@ -10,15 +10,9 @@ import numpy as np
 
 from bayestrack._series import check_memory
 from bayestrack._types import Bools, Floats
+from bayestrack.kalman._forward import DIFFUSE, UNKNOWN, record_size, state_size, work_size
+from bayestrack.kalman._kernels import compiled
 from bayestrack.kalman._matrices import square_root
-from bayestrack.kalman._recursion import (
-    DIFFUSE,
-    UNKNOWN,
-    compiled,
-    record_size,
-    state_size,
-    work_size,
-)
 from bayestrack.kalman._simd import BLOCK
 
 # A kernel for one size is up to twice as fast, but must be compiled. Short jobs do not repay it.
@@ -169,7 +163,8 @@ def refuse(y: Floats) -> NoReturn:
         where = ", ".join(map(str, np.argwhere(np.isinf(y))[0]))
         raise ValueError(f"y[{where}] is infinite; expected a finite number, or NaN for a gap")
     raise ValueError(
-        "the state overflowed: transition makes it grow faster than the observations can hold it"
+        "the state overflowed or is NaN: a matrix is not finite, or transition makes the state "
+        "grow faster than the observations can hold it"
     )
 
 

@@ -20,6 +20,7 @@ M = TypeVar("M", bound=Model)
 
 NOISE = ("transition_cov", "observation_cov")
 _DECADE = math.log(10)
+_STRIDES = _DECADE * np.array([-16, -8, -4, -2, -1, 1, 2, 3, 4, 6, 8, 10, 12, 14, 16, 20])
 _WIDEST = 40 * _DECADE  # how far a variance may move from its first guess
 
 
@@ -78,35 +79,31 @@ def fit(
     """
     check_model(model)
     inputs = model._read(y, dt, times, controls)
-    covs: dict[str, Floats] = {name: getattr(model, name) for name in chosen(estimate, NOISE)}
-    free: dict[str, Any] = {
-        name: np.diagonal(cov.reshape(-1, *cov.shape[-2:]), axis1=1, axis2=2).any(axis=0)
-        for name, cov in covs.items()
-    }
-    count = sum(int(mask.sum()) for mask in free.values())
+    names = chosen(estimate, NOISE)
+    covs: dict[str, Floats] = {name: getattr(model, name) for name in NOISE}
+    free = np.concatenate(
+        [
+            np.atleast_2d(np.diagonal(cov, axis1=-2, axis2=-1)).any(axis=0) & (name in names)
+            for name, cov in covs.items()
+        ]
+    )
+    count = int(free.sum())
     if not count:
-        raise ValueError(f"{' and '.join(covs)} hold only zeros; expected a positive first guess")
-
-    everything = np.concatenate(list(free.values()))
-
-    def scales(log_factors: Floats) -> dict[str, Floats]:
-        scale = np.ones(len(everything))
-        scale[everything] = np.exp(log_factors / 2)
-        ends = {
-            NOISE[0]: scale[: len(free.get(NOISE[0], ()))],
-            NOISE[1]: scale[-model.n_observed :],
-        }
-        return {name: ends[name] for name in free}
+        raise ValueError(f"{' and '.join(names)} hold only zeros; expected a positive first guess")
+    # From the logarithms of the free variances' factors to those of every deviation's.
+    halves = np.eye(len(free))[:, free] / 2
 
     def build(log_factors: Floats) -> M:
+        scales = np.split(np.exp(halves @ log_factors), [-model.n_observed])
         scaled: dict[str, Any] = {
-            name: covs[name] * np.outer(scale, scale) for name, scale in scales(log_factors).items()
+            name: cov * np.outer(scale, scale)
+            for (name, cov), scale in zip(covs.items(), scales, strict=True)
         }
         return replace(model, **scaled)
 
     if model._is_linear:
         rescaled = _rescaling(model, inputs)
-        search = _Search(lambda logs: rescaled(scales(logs)), inputs, np.zeros(count))
+        search = _Search(lambda logs: rescaled(np.exp(halves.dot(logs))), inputs, np.zeros(count))
     else:
         search = _Search(lambda logs: _score(build(logs), inputs), inputs, np.zeros(count))
     # In its logarithm, a variance that is far too small has no slope to follow. Strides of whole
@@ -123,20 +120,19 @@ def _score(model: Model, inputs: Inputs) -> float:
     return float(log_likelihoods(model, inputs).sum())
 
 
-def _rescaling(model: Model, inputs: Inputs) -> Callable[[dict[str, Floats]], float]:
-    """The log-likelihood with the noise of each axis scaled. It spares building a new model."""
-    (transition, noise, drift), (observation, sensor, offset), y = next(model._linearize(inputs))
-    n, m, axes = model.n_states, model.n_observed, model.transition_cov.shape[-1]
+def _rescaling(model: Model, inputs: Inputs) -> Callable[[Floats], float]:
+    """The log-likelihood with the noise of each axis, then of each sensor, scaled.
 
-    def score(scales: dict[str, Floats]) -> float:
-        move, look = noise, sensor
-        if NOISE[0] in scales:
-            move = (noise.reshape(-1, axes, n) * scales[NOISE[0]][:, None]).ravel()
-        if NOISE[1] in scales:
-            look = (sensor.reshape(-1, m, m) * scales[NOISE[1]][:, None]).ravel()
-        system = (transition, move, drift), (observation, look, offset)
-        output = run(model._start, *system, y, with_covs=False)[1]
-        return float(output.log_likelihoods.sum())
+    It spares building a new model.
+    """
+    (transition, noise, drift), (observation, sensor, offset), y = next(model._linearize(inputs))
+    m, axes = model.n_observed, model.transition_cov.shape[-1]
+    noise, sensor = noise.reshape(-1, axes, model.n_states), sensor.reshape(-1, m, m)
+
+    def score(scales: Floats) -> float:
+        move = transition, (noise * scales[:axes, None]).ravel(), drift
+        look = observation, (sensor * scales[axes:, None]).ravel(), offset
+        return float(run(model._start, move, look, y, with_covs=False)[1].log_likelihoods.sum())
 
     return score
 
@@ -219,9 +215,7 @@ class _Search:
         """Try whole decades on all parameters together, then on each. Returns whether it helped."""
         improved = False
         for direction in [np.ones(len(self.best)), *np.eye(len(self.best))]:
-            origin = self.best
-            for decades in (-16, -8, -4, -2, -1, 1, 2, 3, 4, 6, 8, 10, 12, 14, 16, 20):
-                trial = (origin + decades * _DECADE * direction).clip(-_WIDEST, _WIDEST)
+            for trial in (self.best + np.outer(_STRIDES, direction)).clip(-_WIDEST, _WIDEST):
                 improved |= self._offer(trial, self._score(trial), 1e-5)
         return improved
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bayestrack._series import as_floats, index_of, is_pandas
+from bayestrack._series import as_floats, in_seconds, index_of, is_pandas
 from bayestrack._types import Floats
 from bayestrack.kalman._matrices import as_shaped
 
@@ -32,7 +32,12 @@ def read_observations(y: ArrayLike, m: int) -> tuple[Floats, bool, Any]:
         values = values[:, None]
     if values.ndim not in (2, 3) or values.shape[-1] != m:
         single = "(T,) or (T, 1)" if m == 1 else f"(T, {m})"
-        mend = "; if each row is a series, pass y[..., None]" if m == 1 and values.ndim == 2 else ""
+        mend = ""
+        if m == 1 and values.ndim == 2:
+            mend = (
+                "; if each row is a series, pass y[..., None], and if each column is an axis, "
+                "give a ready model n_axes"
+            )
         raise ValueError(
             f"y has shape {values.shape}; expected {single}, or (B, T, {m}) for a batch{mend}"
         )
@@ -77,16 +82,6 @@ def _differences(times: Any, name: str) -> Any:
             f"{name} holds {values[:1].tolist()[0]!r}; expected numbers or timestamps "
             "(pandas.to_datetime reads text)"
         ) from None
-
-
-def in_seconds(dt: Any) -> Any:
-    """Durations as seconds. Plain numbers keep their own unit."""
-    values = np.asarray(dt)
-    if values.dtype.kind == "m":
-        return values / np.timedelta64(1, "s")
-    if values.size and hasattr(values.flat[0], "total_seconds"):
-        return np.reshape([value.total_seconds() for value in values.flat], values.shape)
-    return dt
 
 
 def read_controls(controls: ArrayLike, n_series: int, n_steps: int, k: int | None) -> Floats:

@@ -14,7 +14,7 @@ from bayestrack.kalman._engine import Look, Move, unpack_state
 from bayestrack.kalman._inputs import Inputs
 from bayestrack.kalman._matrices import as_shaped, matrix_size, square_root
 from bayestrack.kalman._model import Model
-from bayestrack.kalman._update import condition
+from bayestrack.kalman._update import Update, square_root_update
 
 # The arguments that may vary with time: the dimensions of one entry, and the steps that have none.
 _OVER_TIME = {
@@ -214,19 +214,22 @@ class LinearGaussian(Model):
 
     def log_likelihood(self, x: Floats, y: ArrayLike, t: int) -> Floats:
         """log p(y | x) for each state. Missing components of `y` are left out."""
-        return self._condition(x, np.zeros((self.n_states, self.n_states)), y, t)[2]
+        return np.asarray(
+            self._condition(x, np.zeros((self.n_states, self.n_states)), y, t).log_likelihood
+        )
 
     def log_transition(self, x_next: Floats, x: Floats, t: int) -> Floats:
         """log p(x_next at step `t` | x), row by row."""
         means, factor = self._predict(x, t)
         n = self.n_states
-        _, output = condition(means, np.zeros((n, n)), np.asarray(x_next), np.eye(n), factor)
-        log_densities: Floats = output.log_likelihoods[0]
-        return log_densities
+        moved = square_root_update(
+            means, np.zeros((n, n)), x_next, observation=np.eye(n), observation_factor=factor
+        )
+        return np.asarray(moved.log_likelihood)
 
     def log_lookahead(self, x: Floats, y: ArrayLike, t: int) -> Floats:
         """log p(y at step `t` | x at ``t - 1``), for the auxiliary filter."""
-        return self._condition(*self._predict(x, t), y, t)[2]
+        return np.asarray(self._condition(*self._predict(x, t), y, t).log_likelihood)
 
     def propose_initial(
         self, n: int, y: ArrayLike, rng: np.random.Generator
@@ -256,9 +259,7 @@ class LinearGaussian(Model):
         transition, noise, drift = self._move(t, None, None, self._start)
         return np.dot(x, transition.reshape(n, n).T) + drift, noise.reshape(n, n)
 
-    def _condition(
-        self, means: Floats, factor: Floats, y: ArrayLike, t: int
-    ) -> tuple[Floats, Floats, Floats]:
+    def _condition(self, means: Floats, factor: Floats, y: ArrayLike, t: int) -> Update:
         values = np.atleast_1d(as_floats(y, "y"))
         if values.shape != (self.n_observed,):
             raise ValueError(
@@ -268,11 +269,18 @@ class LinearGaussian(Model):
             raise ValueError(f"x has shape {np.shape(means)}; expected (N, {self.n_states})")
         observation, sensor, offset = self._look(t, self._start)
         centred = values if offset is None else values - offset
-        factor, output = condition(np.asarray(means, float), factor, centred, observation, sensor)
-        return output.mean[0], factor, output.log_likelihoods[0]
+        m = len(values)
+        return square_root_update(
+            means,
+            factor,
+            centred,
+            observation=observation.reshape(m, -1),
+            observation_factor=sensor.reshape(m, m),
+        )
 
     def _propose(
         self, means: Floats, factor: Floats, y: ArrayLike, t: int, rng: np.random.Generator
     ) -> tuple[Floats, Floats]:
-        means, factor, log_weights = self._condition(means, factor, y, t)
-        return means + rng.standard_normal(means.shape) @ factor.T, log_weights
+        given = self._condition(means, factor, y, t)
+        noise = rng.standard_normal(means.shape) @ given.factor.T
+        return given.mean + noise, np.asarray(given.log_likelihood)

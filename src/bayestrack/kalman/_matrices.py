@@ -24,10 +24,12 @@ def as_shaped(
     if array.size == 1 and array.ndim < len(shape) and set(shape) == {1}:
         array = array.reshape(shape)
     if array.shape != shape and not (over_time and array.shape[1:] == shape):
-        stacked = f", or ({over_time}, {', '.join(map(str, shape))}) to vary with time"
-        raise ValueError(
-            f"{name} has shape {array.shape}; expected {shape}{stacked if over_time else ''}"
-        )
+        wanted = str(shape)
+        if over_time:
+            wanted += f", or ({over_time}, {', '.join(map(str, shape))}) to vary with time"
+        if name.endswith("cov") and array.ndim < 2:
+            wanted += "; numpy.diag makes a matrix from a list of variances"
+        raise ValueError(f"{name} has shape {array.shape}; expected {wanted}")
     if not all_finite(array):
         raise ValueError(f"{name} holds NaN or an infinite value; expected finite numbers")
     return array
@@ -46,8 +48,8 @@ def matrix_size(value: ArrayLike, name: str, axis: int) -> int:
         return 1
     if array.ndim not in (2, 3) or 0 in array.shape[-2:]:
         raise ValueError(
-            f"{name} has shape {array.shape}; expected a matrix, or a stack of matrices with "
-            "time on the first axis"
+            f"{name} has shape {array.shape}; expected a matrix, such as [[1, 0]] for one row, "
+            "or a stack of matrices with time on the first axis"
         )
     return checked_size(array.shape[axis], f"{name} of shape {array.shape}")
 

@@ -15,6 +15,7 @@ from typing import Any, ClassVar, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
+from bayestrack._compile import kernel
 from bayestrack._types import Floats
 from bayestrack.kalman._engine import (
     NO_COVS,
@@ -56,27 +57,26 @@ class _Function:
                 )
 
     def at(self, state: Floats, context: dict[str, Any]) -> Floats:
-        value = self._bound(context)(state.copy())
+        """It is for the caller to check that this is `finite`."""
+        value = (self._bound(context) if self.wanted else self.function)(state.copy())
         if getattr(value, "shape", None) != self.shape:
             value = self._reshaped(value, context["t"])
-        return self._finite(np.array(value, np.float64), context["t"])
+        return np.array(value, np.float64, order="C")
 
     def at_each(self, states: Floats, context: dict[str, Any]) -> Floats:
         """The function is free to overwrite the rows of `states`."""
-        function, shape = self._bound(context), self.shape
+        function, shape = self._bound(context) if self.wanted else self.function, self.shape
         values = np.empty((len(states), *shape))
         for i in range(len(states)):
             value = function(states[i])
             fits = getattr(value, "shape", None) == shape
             values[i] = value if fits else self._reshaped(value, context["t"])
-        return self._finite(values, context["t"])
+        return self.finite(values, context["t"])
 
     def _bound(self, context: dict[str, Any]) -> Callable[..., Any]:
-        if not self.wanted:
-            return self.function
         return partial(self.function, **{name: context[name] for name in self.wanted})
 
-    def _finite(self, values: Floats, t: int) -> Floats:
+    def finite(self, values: Floats, t: int) -> Floats:
         if not all_finite(values):
             raise ValueError(
                 f"{self.name} returned NaN or an infinite value at step {t}; "
@@ -92,6 +92,17 @@ class _Function:
             got = "None" if value is None else f"shape {found}"
             raise ValueError(f"{self.name} returned {got} at step {t}; expected shape {self.shape}")
         return array.reshape(self.shape)
+
+
+@kernel
+def _to_intercept(value: Floats, slope: Floats, state: Floats) -> bool:
+    """Take the flat slope times the state's mean from `value`. False if that is not finite."""
+    n, check = len(slope) // len(value), 0.0
+    for i in range(len(value)):
+        for k in range(n):
+            value[i] -= slope[i * n + k] * state[k]
+        check += 0.0 * value[i]
+    return check == 0
 
 
 def _wrap(differences: Floats, angles: Sequence[int]) -> Floats:
@@ -139,8 +150,8 @@ class _Nonlinear(Model):
             angles=tuple(map(int, angles)),
             _mover=_Function(transition, "transition", (n,), "t", "dt", "control"),
             _sensor=_Function(observation, "observation", (m,), "t"),
-            _noise_factor=square_root(transition_cov, "transition_cov"),
-            _sensor_factor=square_root(observation_cov, "observation_cov"),
+            _noise_factor=square_root(transition_cov, "transition_cov").ravel(),
+            _sensor_factor=square_root(observation_cov, "observation_cov").ravel(),
         )
 
     @property
@@ -159,85 +170,82 @@ class _Nonlinear(Model):
         angles: Sequence[int],
         state: Floats,
         context: dict[str, Any],
-    ) -> tuple[Floats, Floats, Floats]:
-        """The slope, the noise factor and the mean value of a function around `state`."""
+    ) -> Move:
+        """The slope, the noise factor and the intercept of a function around `state`."""
 
     def _move(self, t: int, dt: float | None, control: Floats | None, state: Floats) -> Move:
         context = {"t": t, "dt": dt, "control": control}
         # As in the ready models, noise that is driven by dt is given for one unit of time.
         noise = self._noise_factor if dt is None else self._noise_factor * math.sqrt(dt)
-        slope, noise, value = self._fit(self._mover, noise, (), state, context)
-        return slope.ravel(), noise.ravel(), value - slope.dot(state[: len(value)])
+        return self._fit(self._mover, noise, (), state, context)
 
     def _look(self, t: int, state: Floats) -> Look:
-        noise = self._sensor_factor
-        slope, noise, value = self._fit(self._sensor, noise, self.angles, state, {"t": t})
-        return slope.ravel(), noise.ravel(), value - slope.dot(state[: slope.shape[1]])
+        return self._fit(self._sensor, self._sensor_factor, self.angles, state, {"t": t})
 
     def _centre(self, y: Floats, look: Look, state: Floats) -> Floats:
-        centred = y - cast(Floats, look[2])
+        centred: Floats = y - look[2]  # type: ignore[operator]
         if not self.angles:
             return centred
         expected = look[0].reshape(len(y), -1).dot(state[: self.n_states])
         unwrapped: Floats = expected + _wrap(centred - expected, self.angles)
         return unwrapped
 
-    def _drivers(self, inputs: Inputs, series: int, t: int) -> tuple[float | None, Floats | None]:
-        dt, controls = inputs.dt, inputs.controls
-        return (
-            None if dt is None else float(dt[t - 1] if dt.ndim else dt),
-            None if controls is None else controls[series % len(controls), t - 1],
-        )
+    def _drivers(self, inputs: Inputs, series: int) -> list[tuple[Any, Any]]:
+        """The dt and the control that lead to each step but the first."""
+        dt, controls, count = inputs.dt, inputs.controls, inputs.n_steps - 1
+        gaps = [None] * count if dt is None else np.broadcast_to(dt, count).tolist()
+        pushes = [None] * count if controls is None else list(controls[series % len(controls)])
+        return list(zip(gaps, pushes, strict=True))
 
     def _linearize(self, inputs: Inputs) -> Iterator[tuple[Move, Look, Floats]]:
         n, m, n_steps = self.n_states, self.n_observed, inputs.n_steps
         if np.isinf(inputs.y).any():
             refuse(inputs.y if inputs.is_batch else inputs.y[0])
-        kernel, work = stepping_kernel(n, m, False), new_work(n, m)
+        advance, work = stepping_kernel(n, m, False), new_work(n, m)
         size, blank = output_size(n, m, 1), np.full(m, np.nan)
         for series, y in enumerate(inputs.y.copy()):
-            moves, looks = [stay(n)], []
-            transition, noise, drift = moves[0]
+            drivers = self._drivers(inputs, series)
+            moves, looks = [], []
+            transition, noise, drift = stay(n)
             observation, sensor = np.zeros(m * n), np.zeros(m * m)
-            state = predicted = self._start
+            state, spare = np.resize(self._start, size), np.empty(size)
+            predicted = state.copy()
             for t in range(n_steps):
                 if t:
-                    moves.append(self._move(t, *self._drivers(inputs, series, t), state))
-                    transition, noise, drift = moves[-1]
-                    predicted = np.empty(size)
-                    kernel(
+                    dt, control = drivers[t - 1]
+                    transition, noise, drift = move = self._move(t, dt, control, state)
+                    moves.append(move)
+                    advance(
                         n, m, 1, 1, True, 0, transition, noise, drift, observation, sensor,
                         blank, state, predicted, NO_COVS, work,
                     )  # fmt: skip
-                looks.append(self._look(t, predicted))
-                observation, sensor, _ = looks[-1]
-                centred = self._centre(y[t], looks[-1], predicted)
+                observation, sensor, _ = look = self._look(t, predicted)
+                centred = self._centre(y[t], look, predicted)
+                looks.append(look)
                 if self.angles:
-                    y[t] = centred + cast(Floats, looks[-1][2])
-                before, state = state, np.empty(size)
-                gained = kernel(
+                    y[t] = centred + cast(Floats, look[2])
+                gained = advance(
                     n, m, 1, 1, t > 0, 0, transition, noise, drift, observation, sensor,
-                    centred, before, state, NO_COVS, work,
+                    centred, state, spare, NO_COVS, work,
                 )  # fmt: skip
                 if gained != gained:
                     refuse(centred)
-            transition, noise, drift = (
-                np.array(part)[1:].ravel() for part in zip(*moves, strict=True)
-            )
+                state, spare = spare, state
+            transition, noise, drift = map(np.concatenate, zip(*moves or [stay(n)], strict=True))
             observation, sensor, offset = map(np.concatenate, zip(*looks, strict=True))
             yield (transition, noise, drift), (observation, sensor, offset), y[None]
 
     def _simulate(self, inputs: Inputs, rng: np.random.Generator) -> tuple[Floats, Floats]:
-        states = rng.standard_normal((inputs.n_steps, self.n_states)) @ self._noise_factor.T
-        readings = rng.standard_normal((inputs.n_steps, self.n_observed)) @ self._sensor_factor.T
+        n, m, mover, sensor = self.n_states, self.n_observed, self._mover, self._sensor
+        states = rng.standard_normal((inputs.n_steps, n)) @ self._noise_factor.reshape(n, n).T
+        readings = rng.standard_normal((inputs.n_steps, m)) @ self._sensor_factor.reshape(m, m).T
         states[0] = self._draw_start(1, rng)[0]
-        for t in range(inputs.n_steps):
-            if t:
-                dt, control = self._drivers(inputs, 0, t)
-                context = {"t": t, "dt": dt, "control": control}
-                states[t] *= 1.0 if dt is None else math.sqrt(dt)
-                states[t] += self._mover.at(states[t - 1], context)
-            readings[t] += self._sensor.at(states[t], {"t": t})
+        for t, (dt, control) in enumerate(self._drivers(inputs, 0), 1):
+            context = {"t": t, "dt": dt, "control": control}
+            states[t] *= 1.0 if dt is None else math.sqrt(dt)
+            states[t] += mover.finite(mover.at(states[t - 1], context), t)
+        for t, state in enumerate(states):
+            readings[t] += sensor.finite(sensor.at(state, {"t": t}), t)
         return states, _wrap(readings, self.angles)
 
 
@@ -312,10 +320,15 @@ class Extended(_Nonlinear):
         angles: Sequence[int],
         state: Floats,
         context: dict[str, Any],
-    ) -> tuple[Floats, Floats, Floats]:
+    ) -> Move:
         n = len(self.initial_mean)
         if jacobian := self._jacobians.get(function.name):
-            return jacobian.at(state[:n], context), noise, function.at(state[:n], context)
+            mean = state[:n]
+            slope, value = jacobian.at(mean, context).ravel(), function.at(mean, context)
+            if not _to_intercept(value, slope, state):
+                jacobian.finite(slope, context["t"])
+                function.finite(value, context["t"])
+            return slope, noise, value
         mean, factor = unpack_state(state, n)
         # The belief's spread sets the step, so units do not matter; the mean bounds the rounding.
         spread = np.sqrt((factor * factor).sum(axis=1))
@@ -324,7 +337,9 @@ class Extended(_Nonlinear):
         step = (mean + np.where(step > 0, step, 1e-8)) - mean
         values = function.at_each(sigma_points(mean, np.diag(step).ravel(), 1.0), context)
         rise = _wrap(values[1 : n + 1] - values[n + 1 :], angles)
-        return rise.T / (2 * step), noise, values[0]
+        slope, value = (rise.T / (2 * step)).ravel(), values[0]
+        _to_intercept(value, slope, state)
+        return slope, noise, value
 
 
 @dataclass(frozen=True, eq=False, init=False)
@@ -379,11 +394,13 @@ class Unscented(_Nonlinear):
         angles: Sequence[int],
         state: Floats,
         context: dict[str, Any],
-    ) -> tuple[Floats, Floats, Floats]:
+    ) -> Move:
         n = len(self.initial_mean)
         reach = self.alpha * math.sqrt(n + self.kappa)
         values = function.at_each(sigma_points(state[:n], state[n : n + n * n], reach), context)
         if angles:
             values = values[0] + _wrap(values - values[0], angles)
         central = math.sqrt(self.beta + self.alpha**2 * self.kappa / n)
-        return regress(values, state, noise, reach, central)
+        slope, noise, value = regress(values, state, noise, reach, central)
+        _to_intercept(value, slope, state)
+        return slope, noise, value

@@ -1,12 +1,11 @@
 """What the Kalman algorithms return."""
 
 from dataclasses import dataclass, field
-from statistics import NormalDist
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayestrack._series import mean_and_std, numbered, tail_probability
+from bayestrack._series import gaussian_interval, mean_and_std, numbered, table_of
 from bayestrack._types import Floats
 from bayestrack.kalman._engine import NO_COVS, Output, covariance, split
 
@@ -28,12 +27,11 @@ class _Gaussians:
 
     def interval(self, coverage: float = 0.95) -> tuple[Floats, Floats]:
         """The lower and upper ends of each component's central interval."""
-        reach = -NormalDist().inv_cdf(tail_probability(coverage)) * self.std
-        return self.mean - reach, self.mean + reach
+        return gaussian_interval(self.mean, self.std, coverage)
 
     def to_frame(self) -> "pd.DataFrame":
         """A row for each step, under the index of a pandas input."""
-        return _table(self._columns(), self.mean.shape[:-1], self.index)
+        return table_of(self._columns(), self.mean.shape[:-1], self.index)
 
     def _columns(self) -> dict[str, Floats]:
         return mean_and_std(self.state_names, self.mean, self.std)
@@ -117,7 +115,7 @@ class Simulation:
         """A row for each step."""
         names = self.state_names + numbered("y", self.observations.shape[1])
         columns = dict(zip(names, [*self.states.T, *self.observations.T], strict=True))
-        return _table(columns, self.states.shape[:1], None)
+        return table_of(columns, self.states.shape[:1], None)
 
 
 class Step:
@@ -170,13 +168,3 @@ class Step:
 
 def _deviations(cov: Floats) -> Floats:
     return np.sqrt(np.diagonal(cov, axis1=-2, axis2=-1))
-
-
-def _table(columns: dict[str, Floats], shape: tuple[int, ...], index: Any) -> "pd.DataFrame":
-    import pandas as pd
-
-    if index is None:
-        index = pd.RangeIndex(shape[-1], name="step")
-    if len(shape) == 2:
-        index = pd.MultiIndex.from_product([range(shape[0]), index], names=["series", "step"])
-    return pd.DataFrame(columns, index=index)

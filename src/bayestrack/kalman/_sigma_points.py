@@ -21,15 +21,15 @@ def sigma_points(mean: Floats, rows: Floats, reach: float) -> Floats:
 def regress(
     values: Floats, state: Floats, noise: Floats, reach: float, central: float
 ) -> tuple[Floats, Floats, Floats]:
-    """The slope, noise factor and mean of a function, from its `values` at the sigma points.
+    """The flat slope and noise factor, and the mean, from `values` at the sigma points.
 
     What the slope leaves unexplained adds to the noise. That is written as a sum of squares,
     although the transform's own central weight may be negative.
     """
     n, size = len(values) // 2, values.shape[1]
-    slope, factor, mean = np.empty((size, n)), noise.copy(), np.empty(size)
+    slope, factor, mean = np.empty((size, n)), noise.reshape(size, size).copy(), np.empty(size)
     if _regress(values, state, reach, central, slope, factor, mean):
-        return slope, factor, mean
+        return slope.ravel(), factor.ravel(), mean
     # A singular belief: least squares, in each lane's own scale, finds a slope that fits it.
     centre, sources = unpack_state(state, n)
     effects = (values[1 : n + 1] - values[n + 1 :]) / (2 * reach)
@@ -38,7 +38,7 @@ def regress(
     slope = np.linalg.lstsq(sources.T / scale, effects, rcond=1e-12)[0].T / scale
     for unexplained in effects - (slope @ sources).T:
         _add_source(factor, unexplained.copy())
-    return slope, factor, mean
+    return slope.ravel(), factor.ravel(), mean
 
 
 @kernel

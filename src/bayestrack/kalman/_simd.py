@@ -133,7 +133,7 @@ def as_blocks(pointer: Pointer) -> Pointer:
 
 
 @_compiles_to(lambda _: _FLOATS(_BLOCKS), lambda b, p: b.bitcast(p, _VECTOR.element.as_pointer()))
-def as_floats(pointer: Pointer) -> Pointer:
+def unblocked(pointer: Pointer) -> Pointer:
     return pointer.reshape(-1)
 
 
@@ -178,7 +178,7 @@ def copy(target: Pointer, source: Pointer, count: int) -> None:
 
 @_compiles_to(_BLOCK, lambda b, p: b.load(b.bitcast(p, _VECTOR.as_pointer()), align=8))
 def load(source: Pointer) -> Block:
-    return as_floats(source)[:BLOCK].copy()
+    return unblocked(source)[:BLOCK].copy()
 
 
 def _emit_store(builder: Any, target: Any, block: Any) -> None:
@@ -187,7 +187,7 @@ def _emit_store(builder: Any, target: Any, block: Any) -> None:
 
 @_compiles_to(lambda p, _: types.none(p, _BLOCK), _emit_store)
 def store(target: Pointer, block: Block) -> None:
-    as_floats(target)[:BLOCK] = block
+    unblocked(target)[:BLOCK] = block
 
 
 def _emit_prefetch(builder: Any, pointer: Any) -> None:
