@@ -244,7 +244,7 @@ def impossible_at_3(x, y, t):
         (Walk(), {"method": "guided"}, "no method propose"),
         (Walk(), {"method": "best"}, "method is 'best'"),
         (Walk(), {"ess_threshold": 50}, "ess_threshold is 50"),
-        (Walk(), {"n_particles": 1e3}, "expected an integer"),
+        (Walk(), {"n_particles": 10.5}, "expected a whole number"),
         (Walk(), {"y": []}, "y is empty"),
         (Walk(), {"y": 1.0}, "one observation for each step"),
         (Walk(), {"y": [0, np.inf]}, "infinite at step 1"),
@@ -280,3 +280,23 @@ def test_a_size_past_the_limit_is_refused():
         pf.filter(Walk(), np.zeros(10**5), 10**5, keep_history=True)
     with pytest.raises(ValueError, match=r"n_paths=10,000,000,000 .* limit of 64 GB"):
         pf.smooth(Walk(), [1, 2], n_paths=10**10, moves=0)
+
+
+def test_labels_in_pandas_reach_the_model_as_they_are():
+    class Weather:
+        def sample_initial(self, n, rng):
+            return np.arange(n) % 2
+
+        def sample_transition(self, x, t, rng):
+            return x
+
+        def log_likelihood(self, x, y, t):
+            return np.log(np.where(x == {"sun": 0, "rain": 1}[np.ravel(y)[0]], 0.8, 0.2))
+
+    seen = pd.Series(["rain", None, "rain"])
+    table = pd.DataFrame({"sky": ["rain"], "wind": [3.0]})
+    result = pf.filter(Weather(), seen, 1e2, ess_threshold=0)
+    assert result.mean == pytest.approx([0.8, 0.8, 16 / 17])
+    assert pf.filter(Weather(), table, 100).mean == pytest.approx([0.8])
+    live = pf.ParticleFilter(Weather(), 100)
+    assert live.step(table.iloc[0]).mean == pytest.approx(0.8)

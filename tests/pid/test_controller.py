@@ -175,3 +175,10 @@ def test_gains_can_change_with_the_integral_left_alone():
     pid.step(1.0, 0.5)
     pid.set_gains((3.0, 1.0, 0.0), bumpless=False)
     assert pid.step(1.0, 0.0) == -3.5
+
+
+def test_a_step_says_what_to_give_in_place_of_none():
+    pid = PID(1.0, 1.0)
+    with pytest.raises(TypeError, match="a missing measurement is NaN"):
+        pid.step(None, 0.1)
+    assert pid.step(1.0, 1.0) == -2.0

@@ -43,9 +43,13 @@ def require(model: object, method: str, purpose: str) -> None:
     if isinstance(model, type):
         raise TypeError(f"model is the class {model.__name__}; expected an instance of it")
     if not callable(getattr(model, method, None)):
+        mend = (
+            "pass model.discretize(dt)"
+            if hasattr(model, "discretize")
+            else "see particle_filter.Model"
+        )
         raise TypeError(
-            f"{type(model).__name__} has no method {method}, which {purpose} needs; "
-            "see particle_filter.Model"
+            f"{type(model).__name__} has no method {method}, which {purpose} needs; {mend}"
         )
 
 

@@ -13,10 +13,7 @@ from bayestrack._series import as_floats, index_of, is_pandas
 def read_series(y: Any) -> tuple[list[Any], Any]:
     """One observation a step, with None for each gap, and the index of a pandas input."""
     index = index_of(y)
-    if index is not None or (type(y) is not np.ndarray and np.ma.isMaskedArray(y)):
-        plain = np.asarray(y)
-        has_gaps = np.asarray(y.mask if index is None else y.isna()).any()
-        y = as_floats(y, "y") if has_gaps or plain.dtype == object else plain
+    y = _plain(y)
     if isinstance(y, str | Mapping) or not np.iterable(y):
         raise TypeError(f"y is a {type(y).__name__}; expected one observation for each step")
     if isinstance(y, np.ndarray) and y.dtype.kind == "f" and np.isfinite(y).all():
@@ -26,6 +23,15 @@ def read_series(y: Any) -> tuple[list[Any], Any]:
     if not observations:
         raise ValueError("y is empty; expected at least one step")
     return observations, index
+
+
+def _plain(y: Any) -> Any:
+    """A pandas or masked array as a plain one, in which masked entries are NaN."""
+    if type(y) is np.ndarray:
+        return y
+    if np.ma.isMaskedArray(y):
+        return as_floats(y, "y") if np.ma.is_masked(y) else np.asarray(y)
+    return y.to_numpy() if is_pandas(y, "Series", "DataFrame") else y
 
 
 def _is_row(y: Any) -> bool:
@@ -43,13 +49,11 @@ def read_one(y: Any, t: int) -> Any:
     if isinstance(y, float):
         if math.isfinite(y):
             return y
-    elif is_pandas(y, "Series", "api.typing.NAType"):
-        y = as_floats(y, "y") if np.ndim(y) else None
-    elif _is_row(y) and all(map(_is_number_or_gap, y)):
+    elif is_pandas(y, "api.typing.NAType"):
+        return None
+    elif _is_row(y := _plain(y)) and all(map(_is_number_or_gap, y)):
         y = np.array(y)
         y = as_floats(y, "y") if y.dtype == object else y
-    elif type(y) is not np.ndarray and np.ma.isMaskedArray(y):
-        y = as_floats(y, "y")
     if isinstance(y, float | np.floating | np.ndarray):
         values = np.asarray(y)
         if values.dtype.kind == "f" and not np.isfinite(values).all():

@@ -1,12 +1,12 @@
 """Four unbiased ways to draw particles in proportion to their weights."""
 
 import math
-import operator
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from bayestrack._compile import fast_kernel, kernel
+from bayestrack._series import as_count
 from bayestrack._types import Floats, Ints, Seed
 from bayestrack.particle_filter._weights import check_weights, per_particle
 
@@ -37,9 +37,7 @@ def resample(
     """
     check_method(method)
     weights = per_particle(weights, "weights")
-    n = len(weights) if n is None else operator.index(n)
-    if n < 0:
-        raise ValueError(f"n is {n}; expected zero or more")
+    n = len(weights) if n is None else as_count(n, "n", 0)
     total = _total(weights)
     if not 1e-290 < total < math.inf:
         check_weights(weights)
@@ -90,8 +88,8 @@ def _last_positive(weights: Floats) -> int:
 def _one_per_stratum(weights: Floats, scale: float, offsets: Floats, indices: Ints) -> None:
     """Point k lies at k + offsets[k]; a single offset serves every point.
 
-    Each particle marks the first point that is not before it, and the marks are then carried
-    forward. Unlike a search, this has no branch that depends on the weights.
+    Each particle marks the first point that is past it, and a point's index is then the number of
+    marks up to it. Unlike a search, this has no branch that depends on the weights.
     """
     n = len(indices) - 1
     cumulative = 0.0
@@ -100,16 +98,16 @@ def _one_per_stratum(weights: Floats, scale: float, offsets: Floats, indices: In
         edge = cumulative * scale
         whole = int(edge)
         first = whole + int(offsets[np.uint64(min(whole, len(offsets) - 1))] < edge - whole)
-        indices[np.uint64(min(first, n))] = i + 1
-    _carry_forward(indices)
+        indices[np.uint64(min(first, n))] += 1
+    _accumulate(indices)
 
 
 @kernel
-def _carry_forward(marks: Ints) -> None:
-    owner = 0
+def _accumulate(marks: Ints) -> None:
+    count = 0
     for k in range(len(marks)):
-        owner = max(owner, marks[k])
-        marks[k] = owner
+        count += marks[k]
+        marks[k] = count
 
 
 @kernel
@@ -128,8 +126,8 @@ def _independent(weights: Floats, total: float, points: Floats, indices: Ints) -
     before = np.zeros(n + 2, np.int64)  # how many points lie below each whole number
     for k in range(n):
         points[k] *= scale
-        before[np.uint64(points[k]) + np.uint64(1)] = k + 1
-    _carry_forward(before)
+        before[np.uint64(points[k]) + np.uint64(1)] += 1
+    _accumulate(before)
     cumulative, scale = 0.0, n / total
     for i in range(_last_positive(weights)):
         cumulative += weights[i]
@@ -139,8 +137,8 @@ def _independent(weights: Floats, total: float, points: Floats, indices: Ints) -
             first += points[np.uint64(first)] < edge
         while points[np.uint64(first)] < edge:
             first += 1
-        indices[np.uint64(first)] = i + 1
-    _carry_forward(indices)
+        indices[np.uint64(first)] += 1
+    _accumulate(indices)
 
 
 @fast_kernel
@@ -163,6 +161,6 @@ def _repeat(copies: Ints, extra: Ints, indices: Ints) -> None:
         copies[i] += 1
     first = 0
     for i in range(len(copies)):
-        indices[np.uint64(first)] = i
         first += copies[i]
-    _carry_forward(indices)
+        indices[np.uint64(first)] += 1
+    _accumulate(indices)

@@ -2,13 +2,12 @@
 
 import math
 from dataclasses import dataclass, field
-from statistics import NormalDist
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bayestrack._series import mean_and_std, numbered, tail_probability
+from bayestrack._series import gaussian_interval, mean_and_std, numbered, table_of, tail_probability
 from bayestrack._types import Bools, Floats, Ints
 from bayestrack.particle_filter._model import States
 from bayestrack.particle_filter._summaries import quantiles_of, read_levels
@@ -76,10 +75,7 @@ class _Summary:
 
     def to_frame(self) -> "pd.DataFrame":
         """A row for each step, under the index of a pandas input."""
-        import pandas as pd
-
-        index = pd.RangeIndex(len(self.mean), name="step") if self.index is None else self.index
-        return pd.DataFrame(self._columns(), index=index)
+        return table_of(self._columns(), self.mean.shape[:1], self.index)
 
     def _columns(self) -> dict[str, Any]:
         rows = len(self.mean), -1
@@ -140,8 +136,7 @@ class Estimates(_Summary):
         low, high = self._find_quantile(tail), self._find_quantile(1 - tail)
         if low is not None and high is not None:
             return low, high
-        reach = -NormalDist().inv_cdf(tail) * self.std
-        return self.mean - reach, self.mean + reach
+        return gaussian_interval(self.mean, self.std, coverage)
 
     def _find_quantile(self, q: float) -> Floats | None:
         level = read_levels(q, "q")

@@ -91,7 +91,13 @@ class PID:
         With `dt` of 0, the integral and the derivative stay as they are.
         """
         # NumPy's scalars are slow, and in float32 the integral would stall.
-        measurement, dt, feedforward = float(measurement), float(dt), float(feedforward)
+        try:
+            measurement, dt, feedforward = float(measurement), float(dt), float(feedforward)
+        except TypeError:
+            raise TypeError(
+                f"step takes single numbers, not {(measurement, dt, feedforward)!r}: a missing "
+                "measurement is NaN, and a duration is dt.total_seconds()"
+            ) from None
         total = measurement + feedforward + dt
         # One test sends all that is rare aside: x - x is 0 unless x is NaN or infinite.
         if not (dt > self._shortest_dt and total - total == 0.0):

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 _STEADY = 0.03  # how much period and swing may change from one set of cycles to the next
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class RelayResult:
     """The ultimate gain and period, and the record from which they were found."""
 
