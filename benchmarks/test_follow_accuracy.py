@@ -1,15 +1,12 @@
 """The pan-tilt loop on the simulated rig, with the real tracker. This takes about ten minutes."""
 
-import gc
 import math
-import tracemalloc
 from math import radians
 
 import numpy as np
 import pytest
 
 from bayestrack.devices import AxisLimits
-from bayestrack.follow import Follower
 from bayestrack.simulation import PanTiltRig
 from bayestrack.tracking import ColorTracker
 from tests.follow import scenarios
@@ -77,26 +74,12 @@ def test_ten_minutes(figure):
 
 
 def test_memory(figure):
-    (rig, _), used = scenarios.cruising(), []
-
-    def measure(step):
-        if step.frame % 900 == 899:
-            gc.collect()
-            used.append(tracemalloc.get_traced_memory()[0] / 1e6)
-
-    follower = Follower(rig.camera, rig.ptu, rig.gyro, keep_log=False, rng=0)
-    follower.run(rig.box, duration=0.1)
-    tracemalloc.start()
-    try:
-        follower.run(rig.truth.box, duration=600, on_frame=measure)
-    finally:
-        tracemalloc.stop()
+    used = np.divide(scenarios.memory_in_use(scenarios.cruising()[0], (900, 9000))[0], 1e6)
     figure(
-        "The same, one seed, with the log not kept in memory, as in the command: traced memory "
-        "after 1 and after 10 minutes",
-        f"{used[0]:.2f} and {used[-1]:.2f} MB",
+        "The same, one seed: traced memory after 1 and after 10 minutes",
+        f"{used[0]:.2f} and {used[1]:.2f} MB",
         "flat",
-        used[-1] < used[0] + 0.2,
+        used[1] < used[0] + 0.2,
     )
 
 

@@ -15,8 +15,8 @@ from tests.devices.emulators.xsens import XsensEmulator
 
 @pytest.fixture(autouse=True)
 def _quick_moves(monkeypatch):
-    monkeypatch.setattr("bayestrack.devices._check._NUDGE_SPEED", 0.5)
-    monkeypatch.setattr("bayestrack.devices._check._SETTLING", 0.01)
+    monkeypatch.setattr("bayestrack.cli._device_checks._NUDGE_SPEED", 0.5)
+    monkeypatch.setattr("bayestrack.cli._device_checks._SETTLING", 0.01)
 
 
 def test_it_only_reads_unless_asked_to_move(cli):

@@ -68,3 +68,14 @@ def test_commands_do_not_pile_up_on_a_slow_line():
         for step in range(1, 7):
             ptu.set_velocity(0.1 * step, 0)
         assert time.monotonic() - start >= 5 * 70 / 2400
+
+
+@pytest.mark.parametrize("replies", [True, False])
+def test_pan_is_reported_inside_a_range_that_passes_half_a_turn(replies):
+    with (
+        PelcoEmulator() as unit,
+        devices.open_ptu(unit.url, pan_range_deg=(0, 350), replies=replies) as ptu,
+    ):
+        unit.pan.place(4.0)
+        ptu.move_to(4.0, 0.0)
+        assert ptu.position()[0] == pytest.approx(4.0, abs=1e-3)

@@ -8,7 +8,7 @@ import threading
 
 import pytest
 
-from bayestrack import devices
+from bayestrack import _signals, devices
 from bayestrack.devices import _lifetime
 from tests.devices.emulators.base import wait_until
 from tests.devices.emulators.flir import FlirEmulator
@@ -19,7 +19,7 @@ from tests.devices.emulators.visca import ViscaEmulator
 # No `with` block and no handler: the defaults alone have to do it.
 START = """
 import os, signal, sys, threading, time
-from bayestrack import devices
+from bayestrack import _signals, devices
 signal.signal(signal.SIGINT, signal.default_int_handler)
 signal.signal(signal.SIGHUP, signal.SIG_DFL)
 signal.signal(signal.SIGTSTP, signal.SIG_DFL)
@@ -32,6 +32,7 @@ for unit in units:
     unit.set_velocity(0.04, 0.0)
 """
 THREAD = "thread = threading.Thread(target=drive); thread.start(); print(flush=True); "
+DAEMON = THREAD.replace("drive", "drive, daemon=True")
 FORK = """
 if os.fork() == 0:
     sys.exit()
@@ -49,6 +50,7 @@ os.wait(); print(flush=True); input()
         (THREAD + "time.sleep(99)", signal.SIGHUP, 129),
         (THREAD + "time.sleep(99)", signal.SIGINT, -signal.SIGINT),
         ("print(flush=True); input()", signal.SIGTSTP, 0),
+        (DAEMON + "input()", signal.SIGTSTP, 0),
         (FORK, None, 0),
     ],
     ids=[
@@ -59,6 +61,7 @@ os.wait(); print(flush=True); input()
         "thread-sighup",
         "thread-ctrl-c",
         "ctrl-z",
+        "thread-ctrl-z",
         "fork",
     ],
 )
@@ -98,7 +101,7 @@ def test_handlers_are_borrowed_and_given_back():
     try:
         with FlirEmulator() as unit, pytest.raises(SystemExit), devices.open_ptu(unit.url) as ptu:
             assert signal.getsignal(signal.SIGHUP) is own
-            assert signal.getsignal(signal.SIGTERM) is _lifetime._on_fatal_signal
+            assert signal.getsignal(signal.SIGTERM) is _signals._on_signal
             ptu.set_velocity(0.1, 0.0)
             os.kill(os.getpid(), signal.SIGTERM)
         assert not unit.moving
@@ -152,3 +155,19 @@ def test_an_unconfirmed_halt_is_reported_and_hides_no_error(caplog):
             unit.silent = True
             raise ZeroDivisionError
     assert "may be moving" in caplog.text
+
+
+def test_a_ctrl_c_that_is_caught_halts_as_in_a_notebook():
+    before = signal.getsignal(signal.SIGINT)
+    try:
+        with FlirEmulator() as unit, devices.open_ptu(unit.url) as ptu:
+            for _ in range(2):
+                signal.signal(signal.SIGINT, signal.default_int_handler)  # as before each cell
+                ptu.set_velocity(0.1, 0.0)
+                assert unit.moving
+                with pytest.raises(KeyboardInterrupt):
+                    signal.raise_signal(signal.SIGINT)
+                assert wait_until(lambda: not unit.moving)
+        assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    finally:
+        signal.signal(signal.SIGINT, before)

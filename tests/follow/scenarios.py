@@ -1,6 +1,8 @@
 """Runs on the simulated rig that the tests and the benchmarks share."""
 
+import gc
 import math
+import tracemalloc
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -47,6 +49,26 @@ def fly(rig, duration, *, gyro=True, seed=0, each=None, **settings):
         in_view=np.array([truth.in_view for truth in truths]),
         hidden=np.array([truth.hidden for truth in truths]),
     )
+
+
+def memory_in_use(rig, frames):
+    """The traced bytes at these frames of a run with the default settings, and its log."""
+    used = []
+
+    def measure(step):
+        if step.frame in frames:
+            gc.collect()
+            used.append(tracemalloc.get_traced_memory()[0])
+        if step.frame == frames[-1]:
+            follower.stop()
+
+    follower = Follower(rig.camera, rig.ptu, rig.gyro, rng=0)
+    follower.run(rig.box, duration=0.1)
+    tracemalloc.start()
+    try:
+        return used, follower.run(rig.truth.box, on_frame=measure)
+    finally:
+        tracemalloc.stop()
 
 
 def stamped_on_arrival(rig):

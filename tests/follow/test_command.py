@@ -57,7 +57,8 @@ def process(*arguments):
     command = [sys.executable, "-m", "bayestrack", "follow", "--box", BOX, *map(str, arguments)]
     # Background jobs ignore Ctrl-C, nohup ignores hang-ups, and children would inherit that.
     before = {
-        n: signal.signal(n, signal.default_int_handler) for n in (signal.SIGINT, signal.SIGHUP)
+        n: signal.signal(n, signal.default_int_handler)
+        for n in (signal.SIGINT, signal.SIGHUP, signal.SIGTSTP)
     }
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as child:
         for number, handler in before.items():
@@ -109,8 +110,9 @@ def test_the_closed_loop_then_a_silent_gyro_then_a_silent_camera(tmp_path):
         (lambda: ViscaEmulator("udp"), signal.SIGINT),
         (lambda: PelcoEmulator(replies=False), signal.SIGTERM),
         (MavlinkEmulator, signal.SIGHUP),
+        (FlirEmulator, signal.SIGTSTP),
     ],
-    ids=["visca", "pelco-d", "mavlink"],
+    ids=["visca", "pelco-d", "mavlink", "flir"],
 )
 def test_a_signal_stops_the_motors_and_keeps_the_outputs(film, make_unit, number):
     log = Path("follow.csv")

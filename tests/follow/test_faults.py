@@ -12,7 +12,7 @@ import pytest
 from bayestrack.devices import AxisLimits, CameraFrame, DeviceError, GyroSample
 from bayestrack.follow import Follower
 from bayestrack.simulation import PanTiltRig
-from bayestrack.tracking import Estimate
+from bayestrack.tracking import ColorTracker, Estimate
 from tests.devices.emulators.base import wait_until
 from tests.follow import scenarios
 from tests.follow.scenarios import true_tracker
@@ -241,3 +241,23 @@ def test_a_video_that_ends_in_another_thread():
     assert len(follower.log) > 1
     with pytest.raises(ValueError, match="has ended"):
         follower.run(bench.box)
+
+
+def test_a_subclass_is_warmed_up_before_a_frame_is_read(rig):
+    updates = []
+
+    class Own(ColorTracker):
+        def update(self, *arguments):
+            updates.append(rig.clock.now())
+            return super().update(*arguments)
+
+    follower_of(rig, tracker=Own)
+    assert len(updates) > 10
+    assert set(updates) == {0}
+
+
+def test_the_log_can_be_read_during_a_run_or_left_out(rig):
+    follower, lengths = follower_of(rig), []
+    log = follower.run(rig.box, duration=10, on_frame=lambda _: lengths.append(len(follower.log)))
+    assert lengths == (log["frame"] + 1).tolist() == list(range(1, len(log) + 1))
+    assert len(follower_of(rig, keep_log=False).run(rig.truth.box, duration=0.2)) == 0

@@ -1,9 +1,5 @@
 """One seed of each target, with the real tracker. benchmarks/ has twenty."""
 
-import gc
-import tracemalloc
-
-from bayestrack.follow import Follower
 from tests.follow import scenarios
 from tests.follow.scenarios import fly
 
@@ -29,19 +25,6 @@ def test_a_hidden_target_is_found_again_each_time():
 
 
 def test_memory_is_flat():
-    rig, used = scenarios.yawing(100, gyro_rate=50), []
-
-    def measure(step):
-        if step.frame in (150, 450):
-            gc.collect()
-            used.append(tracemalloc.get_traced_memory()[0])
-
-    follower = Follower(rig.camera, rig.ptu, rig.gyro, keep_log=False, rng=0)
-    follower.run(rig.box, duration=0.1)
-    tracemalloc.start()
-    try:
-        follower.run(rig.truth.box, duration=31, on_frame=measure)
-    finally:
-        tracemalloc.stop()
+    used, log = scenarios.memory_in_use(scenarios.yawing(100, gyro_rate=50), (150, 450))
     assert used[1] - used[0] < 20_000
-    assert len(follower.log) == 0
+    assert log["frame"].tolist() == list(range(451))

@@ -15,5 +15,5 @@ def prepare(stack, request):
     }
     real = serial.serial_for_url
     monkeypatch.setattr(serial, "serial_for_url", lambda port, *a, **k: real(ports[port], *a, **k))
-    monkeypatch.setattr("bayestrack.devices._check._NUDGE_SPEED", 0.5)
+    monkeypatch.setattr("bayestrack.cli._device_checks._NUDGE_SPEED", 0.5)
     FakeV4l2(monkeypatch)

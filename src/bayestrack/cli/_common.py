@@ -1,13 +1,21 @@
 """Options and messages that the commands share."""
 
+import itertools
+import math
 import sys
 from collections.abc import Generator, Iterable
+from contextlib import suppress
 from functools import cache
-from typing import Annotated, TypeVar
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
 Item = TypeVar("Item")
+Box = tuple[float, float, float, float]
 
 SeedOption = Annotated[int, typer.Option(min=0, help="One seed gives one result.")]
 OverwriteOption = Annotated[bool, typer.Option("--overwrite", help="Replace existing outputs.")]
@@ -18,12 +26,40 @@ def tell(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
 
 
-def parse_box(text: str) -> tuple[float, float, float, float]:
-    try:
-        x, y, width, height = map(float, text.replace(",", " ").split())
-    except ValueError:
-        raise ValueError(f"--box takes four numbers, X,Y,WIDTH,HEIGHT, not {text!r}") from None
+def parse_numbers(option: str, text: str, names: str) -> list[float]:
+    """One number for each of the `names`, such as "X,Y"."""
+    with suppress(ValueError):
+        values = [float(word) for word in text.replace(",", " ").split()]
+        if len(values) == names.count(",") + 1 and math.isfinite(sum(values)):
+            return values
+    count = ("two", "three", "four")[names.count(",") - 1]
+    raise ValueError(f"{option} takes {count} numbers, {names}, not {text!r}")
+
+
+def parse_box(text: str) -> Box:
+    x, y, width, height = parse_numbers("--box", text, "X,Y,WIDTH,HEIGHT")
     return x, y, width, height
+
+
+def unused_path(stem: str, suffix: str = "") -> Path:
+    """The first of stem, stem-2, stem-3... that does not exist."""
+    paths = (Path(f"{stem}-{n}{suffix}" if n > 1 else stem + suffix) for n in itertools.count(1))
+    return next(path for path in paths if not path.exists())
+
+
+def check_plot(path: Path | None) -> None:
+    if path is not None and path.suffix.lower() not in (".png", ".pdf", ".svg"):
+        raise ValueError(f"--plot takes a .png, .pdf or .svg file, not {path}")
+
+
+def save_plot(figure: "Figure", path: Path, overwrite: bool = False) -> None:
+    import matplotlib.pyplot as plt
+
+    from bayestrack.io import whole_file
+
+    with whole_file(path, overwrite=overwrite) as draft:
+        figure.savefig(draft, dpi=120)
+    plt.close(figure)
 
 
 def progress(

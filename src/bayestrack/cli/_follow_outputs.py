@@ -1,23 +1,16 @@
 """The log, the recording and the plot of a run. However it ends, they hold the steps so far."""
 
 import csv
-import itertools
 import math
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from bayestrack import io, plot
-from bayestrack.cli._common import tell
+from bayestrack.cli._common import check_plot, save_plot, tell
 from bayestrack.follow import Step
-from bayestrack.io._output import whole_file
 
 _NOMINAL_RATE = 30  # each frame of the recording has its own time
-
-
-def unused_log() -> Path:
-    names = itertools.chain(["follow.csv"], (f"follow-{n}.csv" for n in itertools.count(2)))
-    return next(Path(name) for name in names if not Path(name).exists())
 
 
 class _Table:
@@ -45,8 +38,7 @@ def record_steps(
     log: Path, video: Path | None, picture: Path | None, overwrite: bool
 ) -> Iterator[Callable[[Step], None]]:
     """Yield the callback for each step. If none comes, no file is left or replaced."""
-    if picture is not None and picture.suffix.lower() not in (".png", ".pdf", ".svg"):
-        raise ValueError(f"cannot draw a plot in {picture}: end its name with .png, .pdf or .svg")
+    check_plot(picture)
     with ExitStack() as files:
         table, filmed = _Table(log, overwrite, files), False
         if video is not None:
@@ -67,14 +59,6 @@ def record_steps(
             if table.count:
                 tell(f"The target was seen in {table.seen} of {table.count} frames: {log}")
                 if picture is not None:
-                    _draw(log, picture, overwrite)
+                    import pandas as pd
 
-
-def _draw(log: Path, picture: Path, overwrite: bool) -> None:
-    import matplotlib.pyplot as plt
-    import pandas as pd
-
-    figure = plot.follow_log(pd.read_csv(log))
-    with whole_file(picture, overwrite=overwrite) as draft:
-        figure.savefig(draft)
-    plt.close(figure)
+                    save_plot(plot.follow_log(pd.read_csv(log)), picture, overwrite)

@@ -10,12 +10,11 @@ import numpy as np
 
 from bayestrack import io, plot, tracking
 from bayestrack._types import Floats, Image
+from bayestrack.cli._common import Box
 from bayestrack.cli._track_loop import each_frame
-from bayestrack.io._output import check_outputs, whole_file
 from bayestrack.tracking._methods import METHODS
 
 COLUMNS = ["frame", "time", "x", "y", "width", "height", "confidence", "visible"]
-Box = tuple[float, float, float, float]
 
 
 class TrackJob:
@@ -31,7 +30,7 @@ class TrackJob:
         self.video = io.read_video(source, rate)
         self.output, self.overlay, self.overwrite = output, overlay, overwrite
         self.truth = None if truth is None else _read_truth(truth, self.video)
-        check_outputs([output, overlay], overwrite=overwrite, inputs=[source, truth])
+        io.check_outputs([output, overlay], overwrite=overwrite, inputs=[source, truth])
 
     def run(self, boxes: list[Box], method: str, smooth: bool, seed: int) -> None:
         if self.truth is not None and len(boxes) > 1:
@@ -39,7 +38,7 @@ class TrackJob:
         times: list[float] = []
         rows: list[Sequence[tracking.Estimate]] = []
         with each_frame(self.video) as frames, ExitStack() as outputs:
-            table = outputs.enter_context(whole_file(self.output, overwrite=self.overwrite))
+            table = outputs.enter_context(io.whole_file(self.output, overwrite=self.overwrite))
             film = self.overlay and outputs.enter_context(
                 io.write_video(self.overlay, self.video.rate, overwrite=self.overwrite)
             )

@@ -1,7 +1,6 @@
 """`bayestrack demo`."""
 
 import importlib
-import itertools
 import pkgutil
 from pathlib import Path
 from typing import Annotated
@@ -9,7 +8,7 @@ from typing import Annotated
 import typer
 
 from bayestrack.cli import _demos
-from bayestrack.cli._common import SeedOption, announce_compiling
+from bayestrack.cli._common import SeedOption, announce_compiling, unused_path
 
 NAMES = [module.name for module in pkgutil.iter_modules(_demos.__path__)]
 
@@ -27,7 +26,7 @@ def command(
     """Run one part of the library on generated data, with no download."""
     if name not in NAMES:
         raise ValueError(f"there is no demo called {name!r}: choose one of {', '.join(NAMES)}")
-    folder = output or _unused_folder(f"bayestrack-demo-{name}")
+    folder = output or unused_path(f"bayestrack-demo-{name}")
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise FileExistsError(f"{folder} is not an empty folder: give a new one")
     folder.mkdir(parents=True, exist_ok=True)
@@ -35,8 +34,3 @@ def command(
     importlib.import_module(f"{_demos.__name__}.{name}").run(folder, seed)
     for path in sorted(folder.iterdir()):
         print(f"Wrote {path.resolve()}")
-
-
-def _unused_folder(stem: str) -> Path:
-    names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
-    return next(Path(name) for name in names if not Path(name).exists())

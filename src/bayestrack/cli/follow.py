@@ -8,17 +8,19 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from bayestrack.cli._common import (
+    Box,
     OverwriteOption,
     SeedOption,
     announce_compiling,
     parse_box,
+    parse_numbers,
     tell,
+    unused_path,
 )
 
 if TYPE_CHECKING:
     from bayestrack.devices import Camera, CameraFrame
 
-Box = tuple[float, float, float, float]
 Option = typer.Option
 
 
@@ -56,25 +58,26 @@ def command(
 ) -> None:
     """Keep a target centred with a camera on a pan-tilt unit."""
     first_box = None if box is None else parse_box(box)
-    right, up = _numbers("--aim", aim, "RIGHT,UP")
+    right, up = parse_numbers("--aim", aim, "RIGHT,UP")
     if max(abs(right), abs(up)) >= fov / 2:
         raise ValueError(f"--aim must be inside the view, under {fov / 2:g} degrees off the axis")
-    kp, ki, kd = _numbers("--gains", gains or "0,0,0", "KP,KI,KD")
+    kp, ki, kd = parse_numbers("--gains", gains or "0,0,0", "KP,KI,KD")
 
-    from bayestrack import devices
-    from bayestrack.cli._follow_outputs import record_steps, unused_log
+    from bayestrack import _signals, devices, io
+    from bayestrack.cli._follow_outputs import record_steps
     from bayestrack.follow import Follower
-    from bayestrack.follow._signals import signals_raise
-    from bayestrack.follow._trackers import compile_trackers
-    from bayestrack.io._output import check_outputs
     from bayestrack.tracking._methods import METHODS
 
-    log = output or unused_log()
+    log = output or unused_path("follow", ".csv")
     played = camera.removeprefix("file:").partition("?")[0]
-    check_outputs([log, video, plot], overwrite=overwrite, inputs=[played])
+    io.check_outputs([log, video, plot], overwrite=overwrite, inputs=[played])
     announce_compiling()
     # The devices close before the outputs, and the unit first of all.
-    with signals_raise(), record_steps(log, video, plot, overwrite) as record, ExitStack() as stack:
+    with (
+        _signals.guard(),
+        record_steps(log, video, plot, overwrite) as record,
+        ExitStack() as stack,
+    ):
         source = stack.enter_context(devices.open_camera(camera))
         sensor = stack.enter_context(devices.open_gyro(gyro)) if gyro else None
         follower = Follower(
@@ -91,7 +94,6 @@ def command(
             keep_log=False,
             rng=seed,
         )
-        compile_trackers(METHODS[method])  # now, so that the first frame does not grow old
         first_frame = None
         if first_box is None:
             first_frame, first_box = _ask_for_box(source, timeout)
@@ -99,20 +101,11 @@ def command(
         follower.run(first_box, duration=duration, on_frame=record, first_frame=first_frame)
 
 
-def _numbers(option: str, text: str, names: str) -> list[float]:
-    with suppress(ValueError):
-        values = [float(word) for word in text.replace(",", " ").split()]
-        if len(values) == names.count(",") + 1 and math.isfinite(sum(values)):
-            return values
-    raise ValueError(f"{option} takes the numbers {names}, not {text!r}")
-
-
 def _ask_for_box(camera: "Camera", timeout: float) -> tuple["CameraFrame", Box]:
     from bayestrack._types import Image
-    from bayestrack.follow._follower import read_first_frame
     from bayestrack.plot import select_box
 
-    frame = read_first_frame(camera, timeout)
+    frame = camera.read(timeout)
 
     def refresh() -> Image:
         nonlocal frame

@@ -4,7 +4,7 @@
 ``scheme:address?setting=value``, and return a context manager that follows the protocol.
 """
 
-from bayestrack.devices._open import open_camera, open_gyro, open_ptu
+from bayestrack.devices._open import open_camera, open_gyro, open_ptu, roles_of
 from bayestrack.devices.camera._driver import CameraDriver
 from bayestrack.devices.gyro._driver import GyroDriver
 from bayestrack.devices.protocols import (
@@ -32,4 +32,5 @@ __all__ = [
     "open_camera",
     "open_gyro",
     "open_ptu",
+    "roles_of",
 ]

@@ -17,24 +17,24 @@ from bayestrack.devices.gyro._driver import GyroDriver
 from bayestrack.devices.ptu._driver import PanTiltDriver
 
 _DRIVERS = {
-    "ptu": {
-        "flir": "_flir.Flir",
-        "visca": "_visca.Visca",
-        "pelco-d": "_pelco_d.PelcoD",
-        "mavlink": "_mavlink.MavlinkGimbal",
+    "pan-tilt unit": {
+        "flir": "ptu._flir.Flir",
+        "visca": "ptu._visca.Visca",
+        "pelco-d": "ptu._pelco_d.PelcoD",
+        "mavlink": "ptu._mavlink.MavlinkGimbal",
     },
     "gyro": {
-        "xsens": "_xsens.Xsens",
-        "mpu6050": "_mpu6050.Mpu6050",
-        "iio": "_iio.Iio",
-        "mavlink": "_mavlink.MavlinkRates",
+        "xsens": "gyro._xsens.Xsens",
+        "mpu6050": "gyro._mpu6050.Mpu6050",
+        "iio": "gyro._iio.Iio",
+        "mavlink": "gyro._mavlink.MavlinkRates",
     },
     "camera": {
-        "v4l2": "_streams.V4l2",
-        "rtsp": "_streams.Rtsp",
-        "iidc": "_iidc.Iidc",
-        "genicam": "_genicam.Genicam",
-        "file": "_file.PlayedFile",
+        "v4l2": "camera._streams.V4l2",
+        "rtsp": "camera._streams.Rtsp",
+        "iidc": "camera._iidc.Iidc",
+        "genicam": "camera._genicam.Genicam",
+        "file": "camera._file.PlayedFile",
     },
 }
 _ALIASES = {
@@ -46,7 +46,6 @@ _ALIASES = {
     "dc1394": "iidc",
 }
 _SETTING_ALIASES = {"baudrate": "baud", "baud_rate": "baud", "fps": "rate", "framerate": "rate"}
-NOUNS = {"ptu": "pan-tilt unit", "gyro": "gyro", "camera": "camera"}
 
 
 def open_ptu(url: str, **settings: object) -> PanTiltDriver:
@@ -65,7 +64,7 @@ def open_ptu(url: str, **settings: object) -> PanTiltDriver:
     PanTiltDriver
         A :class:`PanTiltUnit` and a context manager. Leaving it stops the motors.
     """
-    wire, address, (own, common) = _resolve("ptu", url, settings, PanTiltDriver)
+    wire, address, (own, common) = _resolve("pan-tilt unit", url, settings, PanTiltDriver)
     return PanTiltDriver(wire(address, **own), **common)
 
 
@@ -110,7 +109,13 @@ def open_camera(url: FilePath, **settings: object) -> CameraDriver:
 
 
 def roles_of(url: FilePath) -> list[str]:
-    """Which of "ptu", "gyro" and "camera" this URL can name."""
+    """What a URL can name, by its scheme alone. Nothing is opened.
+
+    Examples
+    --------
+    >>> roles_of("mavlink:/dev/ttyACM0"), roles_of("/dev/video0")
+    (['pan-tilt unit', 'gyro'], ['camera'])
+    """
     scheme = _split(url).scheme
     roles = [role for role, drivers in _DRIVERS.items() if scheme in drivers]
     if not roles:
@@ -159,9 +164,9 @@ def _resolve(
     parts = _split(url)
     if parts.scheme not in _DRIVERS[role]:
         schemes = ", ".join(_DRIVERS[role])
-        raise ValueError(f"a {NOUNS[role]}'s URL is SCHEME:ADDRESS, with one of {schemes}")
-    module, name = _DRIVERS[role][parts.scheme].split(".")
-    vendor = getattr(importlib.import_module(f"{__package__}.{role}.{module}"), name)
+        raise ValueError(f"a {role}'s URL is SCHEME:ADDRESS, with one of {schemes}")
+    module, name = _DRIVERS[role][parts.scheme].rsplit(".", 1)
+    vendor = getattr(importlib.import_module(f"{__package__}.{module}"), name)
 
     texts, foreign = {}, []
     for item in parts.query:

@@ -8,6 +8,7 @@ from bayestrack.follow._clock import Clock
 from bayestrack.follow._follower import Follower
 from bayestrack.follow._geometry import pan_tilt_rates
 from bayestrack.follow._log import Log, Step
+from bayestrack.follow._trackers import warm_up
 
 __all__ = [
     "Clock",
@@ -17,4 +18,5 @@ __all__ = [
     "max_angular_velocity",
     "max_relative_speed",
     "pan_tilt_rates",
+    "warm_up",
 ]

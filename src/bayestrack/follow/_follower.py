@@ -2,27 +2,25 @@
 
 import itertools
 import math
-from array import array
 from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from bayestrack import _signals
 from bayestrack._frames import as_box, as_rgb
 from bayestrack._types import Image, Seed
 from bayestrack.devices.protocols import Camera, CameraFrame, Gyro, PanTiltUnit
 from bayestrack.follow._axis import Axis
 from bayestrack.follow._clock import Clock, WallClock
 from bayestrack.follow._geometry import Lens, check_field_of_view
-from bayestrack.follow._log import COLUMNS, Log, Step
+from bayestrack.follow._log import Journal, Log, Step
 from bayestrack.follow._schedule import GainSchedule
-from bayestrack.follow._signals import signals_raise
 from bayestrack.follow._steering import Steering
-from bayestrack.follow._trackers import BoxTracker, MakeTracker, compile_trackers
+from bayestrack.follow._trackers import BoxTracker, MakeTracker, warm_up
 from bayestrack.pid import PID, Gains
-from bayestrack.tracking import Estimate
-from bayestrack.tracking._methods import METHODS
+from bayestrack.tracking import ColorTracker, Estimate, ParticleTracker, Tracker
 
 _START_UP = 5.0  # extra seconds for the first frame: a stream may wait for a key frame
 _READ_SLICE = 0.1  # a wait for the camera is cut up, so that a stop or a fault is noticed
@@ -43,7 +41,8 @@ class Follower:
         direction in which a second, narrower camera looks. It may be set during a run.
     tracker
         A class or function, called as `tracker(frame, box, rng=rng)`, whose result has
-        `update(frame, camera_motion)`. The default is `tracking.Tracker`.
+        `update(frame, camera_motion)`. A subclass of `tracking.ParticleTracker` is given to
+        `warm_up` at once. Do the same for any other that is slow at first.
     gains
         `(kp, ki, kd)` of both axes, from radians of error to rad/s. By default they adapt: they
         fall when the camera swings to and fro, and rise while it trails the target.
@@ -57,7 +56,7 @@ class Follower:
         The seconds that the camera may be silent, or the tracker hang, before the run ends with a
         `TimeoutError`. The motors stop much sooner, after about half a second.
     keep_log
-        Whether to keep `log`, which takes 136 bytes a frame. Nothing else grows.
+        Whether to keep `log`. It waits in a temporary file, at 136 bytes a frame.
     rng
         The tracker's seed.
 
@@ -78,7 +77,7 @@ class Follower:
         *,
         field_of_view: float = _FIELD_OF_VIEW,
         aim: tuple[float, float] = (0.0, 0.0),
-        tracker: MakeTracker = METHODS["default"],
+        tracker: MakeTracker = Tracker,
         gains: Gains | tuple[float, float, float] | None = None,
         gyro_gain: float = 1.0,
         latency: float = 0.0,
@@ -110,7 +109,9 @@ class Follower:
         self._gyro_gain, self._latency, self._max_speed = gyro_gain, latency, max_speed
         self._timeout, self._keep_log = timeout, keep_log
         self.aim = aim
-        self._rows, self._stopping = array("d"), False
+        self._journal, self._stopping = Journal(), False
+        if isinstance(tracker, type) and issubclass(tracker, ParticleTracker):
+            warm_up(tracker)  # now, so that the first frame does not grow old meanwhile
 
     @property
     def aim(self) -> tuple[float, float]:
@@ -128,7 +129,7 @@ class Follower:
     @property
     def log(self) -> Log:
         """The latest run so far. It is there after an error too."""
-        return Log(np.frombuffer(self._rows[:]).reshape(-1, len(COLUMNS)))
+        return self._journal.read()
 
     def stop(self) -> None:
         """End the run after the present frame. Any thread, or `on_frame`, may call this."""
@@ -159,15 +160,16 @@ class Follower:
         """
         if duration is not None and not duration > 0:
             raise ValueError(f"duration must be a positive number of seconds, not {duration}")
-        self._rows, self._stopping = array("d"), False
-        first = first_frame or read_first_frame(self._camera, self._timeout)
+        self._journal, self._stopping = Journal(), False
+        first = first_frame or self._first_frame()
         image = as_rgb(first.image)
         estimate = Estimate(tuple(as_box(box, image.shape).tolist()), 1.0, True)
         lens = Lens(image.shape, self._field_of_view)
         tracker = self._make_tracker(image, box, rng=self._rng)
-        for method in METHODS.values():
+        # A function may have a state, so it is not tried out; the class that it made is.
+        for method in (Tracker, ColorTracker):
             if isinstance(tracker, method):
-                compile_trackers(method)
+                warm_up(method)
         pan, tilt = (
             Axis(self._gains or GainSchedule(self._field_of_view / 2), limits, self._max_speed)
             for limits in self._ptu.limits
@@ -175,7 +177,7 @@ class Follower:
         steering = Steering(self._ptu, self._gyro, self._clock, (pan, tilt), self._gyro_gain)
         end = self._clock.now() + (duration or math.inf)
         frame: CameraFrame | None = first
-        with signals_raise(), steering.running():
+        with _signals.guard(), steering.running():
             for index in itertools.count():
                 if frame is None:
                     break
@@ -194,7 +196,7 @@ class Follower:
                     *status,
                 )
                 if self._keep_log:
-                    self._rows.extend(step.to_row().values())
+                    self._journal.add(step)
                 if on_frame is not None:
                     on_frame(step)
                 frame = self._next_frame(steering, end)
@@ -213,6 +215,12 @@ class Follower:
         right, up = lens.angles(x + width / 2, y + height / 2)
         return right - self._aim[0], up - self._aim[1]
 
+    def _first_frame(self) -> CameraFrame:
+        try:
+            return self._camera.read(self._timeout + _START_UP)
+        except EOFError:
+            raise ValueError("the camera's video has ended: open it again") from None
+
     def _next_frame(self, steering: Steering, end: float) -> CameraFrame | None:
         deadline = self._clock.now() + self._timeout
         while True:
@@ -228,10 +236,3 @@ class Follower:
                     raise TimeoutError(
                         f"the camera sent no frame for {self._timeout:g} s: check its link"
                     ) from None
-
-
-def read_first_frame(camera: Camera, timeout: float) -> CameraFrame:
-    try:
-        return camera.read(timeout + _START_UP)
-    except EOFError:
-        raise ValueError("the camera's video has ended: open it again") from None

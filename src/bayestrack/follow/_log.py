@@ -1,6 +1,10 @@
 """What the loop did in each frame."""
 
+import os
+import threading
+import weakref
 from dataclasses import dataclass, field
+from tempfile import SpooledTemporaryFile
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -84,3 +88,22 @@ class Log:
 
         table = pd.DataFrame(self.values, columns=list(COLUMNS))
         return table.astype({"frame": int, "visible": bool, "gyro": bool})
+
+
+class Journal:
+    """The rows of a run. All but a few wait in a temporary file, so that memory stays flat."""
+
+    def __init__(self) -> None:
+        self._file = SpooledTemporaryFile(2**14)  # noqa: SIM115
+        self._lock = threading.RLock()  # any thread may read the log
+        weakref.finalize(self, self._file.close)
+
+    def add(self, step: Step) -> None:
+        with self._lock:
+            self._file.seek(0, os.SEEK_END)
+            self._file.write(np.fromiter(step.to_row().values(), np.float64).tobytes())
+
+    def read(self) -> Log:
+        with self._lock:
+            self._file.seek(0)
+            return Log(np.frombuffer(bytearray(self._file.read())).reshape(-1, len(COLUMNS)))

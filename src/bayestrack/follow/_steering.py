@@ -161,7 +161,7 @@ class Steering:
 
     def _watch(self) -> None:
         """While `_drive` waits for a unit that does not answer, its last command still runs."""
-        if self._clock.now() > self._busy_since + _STALL:
+        if self._clock.now() > self._busy_since + _STALL and not self._retrying:
             self._busy_since = math.inf
             with suppress(OSError):
                 self._halt()

@@ -18,8 +18,11 @@ MakeTracker = Callable[..., BoxTracker]
 
 
 @cache
-def compile_trackers(make: MakeTracker) -> None:
-    """Take a tracker through a loss and a return, so that nothing compiles while motors run."""
+def warm_up(make: MakeTracker) -> None:
+    """Take a tracker through a loss and a return, so that nothing compiles while motors run.
+
+    `make` is what a `Follower` takes as `tracker`. It is called once, on made-up 160x120 frames.
+    """
     empty = np.random.default_rng(0).integers(90, 130, (120, 160, 3), dtype=np.uint8)
     shown = empty.copy()
     shown[40:70, 60:85] = 200, 30, 30

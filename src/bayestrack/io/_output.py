@@ -7,11 +7,16 @@ from pathlib import Path
 
 from bayestrack._types import FilePath
 
+__all__ = ["check_outputs", "whole_file"]
+
 
 def check_outputs(
     outputs: Iterable[FilePath | None], *, overwrite: bool, inputs: Iterable[FilePath | None] = ()
 ) -> None:
-    """Refuse, before the work starts, outputs that cannot be written or that would destroy data."""
+    """Refuse, before the work starts, outputs that cannot be written or that would destroy data.
+
+    An output that is one of the `inputs` is refused even with `overwrite`. None is passed over.
+    """
     taken = {Path(path).resolve() for path in inputs if path is not None}
     for path in (Path(output) for output in outputs if output is not None):
         if path.resolve() in taken:

@@ -10,7 +10,6 @@ import numpy as np
 from bayestrack._frames import MAX_FRAME_SIDE
 from bayestrack._types import Floats, Image, Seed
 from bayestrack.devices.protocols import AxisLimits
-from bayestrack.follow._geometry import check_field_of_view
 from bayestrack.simulation._rig_clock import SimulatedClock
 from bayestrack.simulation._rig_devices import (
     Motor,
@@ -127,7 +126,8 @@ class PanTiltRig:
         gyro_bias: float = 0.5 * _DEGREE,
         rng: Seed = None,
     ) -> None:
-        check_field_of_view(field_of_view)
+        if not 0 < field_of_view < math.pi:
+            raise ValueError(f"field_of_view must be in radians, below pi, not {field_of_view}")
         if not all(0 < value < math.inf for value in (frame_rate, acceleration, gyro_rate)):
             raise ValueError("frame_rate, acceleration and gyro_rate must be positive and finite")
         if not all(0 <= x < math.inf for x in (frame_delay, link_delay, gyro_noise, gyro_bias)):

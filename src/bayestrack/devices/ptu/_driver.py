@@ -7,6 +7,7 @@ import threading
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
+from bayestrack import _signals
 from bayestrack.devices._lifetime import Device
 from bayestrack.devices._settings import Switch
 from bayestrack.devices.protocols import AxisLimits
@@ -23,11 +24,9 @@ class PanTiltDriver(Device):
     """An open :class:`PanTiltUnit`, as :func:`open_ptu` returns it.
 
     The motors stop when it is closed, when the interpreter exits, when a motion command fails, on
-    an uncaught exception in any thread, on Ctrl-Z, and on SIGTERM, SIGHUP and SIGQUIT, which then
-    raise :class:`SystemExit`. A signal that the program handles itself is left to it.
+    an uncaught exception in any thread, on Ctrl-C and Ctrl-Z, and on SIGTERM, SIGHUP and SIGQUIT,
+    which then raise :class:`SystemExit`. A signal that the program handles itself is left to it.
     """
-
-    _has_motors = True
 
     def __init__(self, wire: Wire, *, invert_pan: Switch = False, invert_tilt: Switch = False):
         self._wire = wire
@@ -38,6 +37,7 @@ class PanTiltDriver(Device):
         self._stops = 0
         self._velocity: tuple[float, float] | None = None
         super().__init__()
+        self._halt_on_every_way_out(self._abort)
         if wire.motion_expires:
             threading.Thread(target=self._keep_moving, name="pan-tilt", daemon=True).start()
 
@@ -113,7 +113,10 @@ class PanTiltDriver(Device):
             yield
 
     def _move(self, send: Callable[[], None]) -> None:
+        _signals.update_handlers()  # a notebook takes Ctrl-C back for each cell
         stops = self._stops
+        if _signals.halting:
+            return
         with self._turn():
             if stops != self._stops:
                 return
@@ -164,7 +167,7 @@ class PanTiltDriver(Device):
         with contextlib.suppress(OSError):
             self._wire.halt_now()
 
-    def _abort(self, *, for_good: bool) -> None:
+    def _abort(self, for_good: bool) -> None:
         if for_good:
             self._closing.set()
         self._stops += 1

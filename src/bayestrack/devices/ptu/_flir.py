@@ -86,8 +86,12 @@ class Flir(Wire):
     def halt(self) -> None:
         self._forget_motion()
         if not self._in_step:  # do not wait for the replies to be sorted out
-            self._link.write(b"H ")
-            self._await(False, self._timeout / 4, refusals=False)
+            for _ in range(2):
+                self._link.write(b"H ")
+                if self._await(False, self._timeout / 2, refusals=False) is not None:
+                    break
+            else:
+                raise self._link.silence("FLIR unit")
         self._ask("H")
 
     def halt_now(self) -> None:

@@ -57,6 +57,7 @@ class PelcoD(Wire):
             self._codes[0].limits(pan_range_deg or (-math.inf, math.inf)),
             self._codes[1].limits(tilt_range_deg or (-90.0, 90.0)),
         )
+        self._middle = math.radians(sum(pan_range_deg or ()) / 2)
         count = math.tau / _FULL_TURN
         self._steps = (count if pan_clockwise else -count, -count)  # tilt grows downward
         self._sent = LastSent()
@@ -93,7 +94,7 @@ class PelcoD(Wire):
         for command, angle, step in zip(_SET, (pan, tilt), self._steps, strict=True):
             self.check_cancelled()
             self._send(command, *divmod(round(angle / step) % _FULL_TURN, 256))
-        self._reckoned = (wrap(pan), tilt)
+        self._reckoned = (self._in_range(pan), tilt)
 
     def position(self) -> tuple[float, float]:
         self._hear(0.0)  # a late answer to the first query shows that the unit does reply
@@ -103,7 +104,7 @@ class PelcoD(Wire):
         tilt = None if pan is None else self._query(1)
         if pan is None or tilt is None:
             raise self._link.silence("Pelco-D unit")
-        return pan, tilt
+        return self._in_range(pan), tilt
 
     def halt(self) -> None:
         for _ in range(2):  # nothing confirms it
@@ -117,6 +118,10 @@ class PelcoD(Wire):
 
     def close(self) -> None:
         self._link.close()
+
+    def _in_range(self, pan: float) -> float:
+        """The same direction, within half a turn of the middle of the pan's range."""
+        return self._middle + wrap(pan - self._middle)
 
     def _send(self, command: int, high: int, low: int) -> None:
         body = bytes([self._address, 0, command, high, low])
@@ -151,5 +156,5 @@ class PelcoD(Wire):
             clip(angle + speed * (now - self._since), axis.low, axis.high)
             for angle, speed, axis in zip(self._reckoned, self._velocity, self.limits, strict=True)
         )
-        self._reckoned, self._velocity, self._since = (wrap(pan), tilt), velocity, now
+        self._reckoned, self._velocity, self._since = (self._in_range(pan), tilt), velocity, now
         return self._reckoned

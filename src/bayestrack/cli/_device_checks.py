@@ -1,4 +1,4 @@
-"""Try a device out and describe what it does, line by line. These go by the protocols alone."""
+"""Try a device out and describe what it does, line by line."""
 
 import math
 import time
@@ -7,7 +7,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from bayestrack.devices.protocols import (
+from bayestrack import devices
+from bayestrack.devices import (
     Camera,
     CameraFrame,
     DeviceError,
@@ -15,7 +16,6 @@ from bayestrack.devices.protocols import (
     GyroSample,
     PanTiltUnit,
 )
-from bayestrack.devices.ptu._wire import wrap
 
 Reading = TypeVar("Reading", GyroSample, CameraFrame)
 
@@ -26,7 +26,21 @@ _NUDGE_SPEED = math.radians(8.0)
 _SETTLING = 0.2
 
 
-def describe_ptu(ptu: PanTiltUnit) -> Iterator[str]:
+def report(role: str, url: str, move: bool, seconds: float) -> Iterator[str]:
+    if role == "camera":
+        with devices.open_camera(url) as camera:
+            yield from _describe_camera(camera, seconds)
+    elif role == "gyro":
+        with devices.open_gyro(url) as gyro:
+            yield from _describe_gyro(gyro, seconds)
+    else:
+        with devices.open_ptu(url) as ptu:
+            yield from _describe_ptu(ptu)
+            if move:
+                yield from _nudge(ptu)
+
+
+def _describe_ptu(ptu: PanTiltUnit) -> Iterator[str]:
     for name, axis, stabilized in zip(_AXES, ptu.limits, ptu.stabilized, strict=True):
         low, high, slowest, fastest = np.degrees(
             [axis.low, axis.high, axis.min_speed, axis.max_speed]
@@ -46,7 +60,7 @@ def describe_ptu(ptu: PanTiltUnit) -> Iterator[str]:
         )
 
 
-def nudge(ptu: PanTiltUnit) -> Iterator[str]:
+def _nudge(ptu: PanTiltUnit) -> Iterator[str]:
     """Turn each axis a few degrees and back. Raises if the unit reports something else."""
     problems = []
     for index, (name, axis) in enumerate(zip(_AXES, ptu.limits, strict=True)):
@@ -55,7 +69,7 @@ def nudge(ptu: PanTiltUnit) -> Iterator[str]:
         speed = min(max(_NUDGE_SPEED, axis.min_speed), axis.max_speed)
         velocity, seconds = np.eye(2)[index] * sign * speed, min(_NUDGE / speed, 2.0)
         asked = speed * _turn(ptu, velocity[0], velocity[1], seconds)
-        turned = wrap(ptu.position()[index] - start) * sign
+        turned = math.remainder(ptu.position()[index] - start, math.tau) * sign
         _turn(ptu, -velocity[0], -velocity[1], seconds)
         way, other = _WAYS[index][::-sign]
         line = f"{name}: asked for {math.degrees(asked):.1f} deg {way}"
@@ -104,7 +118,7 @@ def _rate(times: list[float]) -> str:
     return f"{(len(times) - 1) / span:.1f} a second" if span > 0 else "only one"
 
 
-def describe_gyro(gyro: Gyro, seconds: float) -> Iterator[str]:
+def _describe_gyro(gyro: Gyro, seconds: float) -> Iterator[str]:
     samples = list(_watch(gyro.read, seconds))
     yield f"samples: {_rate([sample.time for sample in samples])}"
     rates = np.degrees([sample.rates for sample in samples])
@@ -117,7 +131,7 @@ def describe_gyro(gyro: Gyro, seconds: float) -> Iterator[str]:
     yield "  each should read positive while the vehicle turns that way; if not, set mount="
 
 
-def describe_camera(camera: Camera, seconds: float) -> Iterator[str]:
+def _describe_camera(camera: Camera, seconds: float) -> Iterator[str]:
     times, ages = [], []
     for frame in _watch(camera.read, seconds):
         times.append(frame.time)
