@@ -123,6 +123,31 @@ def test_a_live_sample(fitted, fortnight, figure):
     )
 
 
+@pytest.mark.parametrize("days", [14, 365])
+@pytest.mark.parametrize("kind", [occupancy.CO2Smoother, occupancy.CO2KalmanFilter])
+def test_the_papers_filters(year, race, kind, days):
+    X = year[SENSORS].iloc[: 1440 * days]
+    race(f"`{kind.__name__}`, {days} days of minutes", lambda: kind().fit_transform(X), rounds=3)
+
+
+def test_the_papers_forest(fortnight, race):
+    forest, X = occupancy.paper_forest(), fortnight[SENSORS]
+    what = "`paper_forest().fit`, 14 simulated days of minutes"
+    race(what, lambda: forest.fit(X, fortnight["count"]), rounds=1)
+
+
+def test_elm_day_by_day(year, race):
+    days = [year.iloc[1440 * day :][:1440] for day in range(60)]
+
+    def learn():
+        elm = occupancy.ELMRegressor(random_state=0)
+        for day in days:
+            elm.partial_fit(day[SENSORS], day["count"])
+        return elm.output_weights_
+
+    race("`ELMRegressor.partial_fit`, 2,000 neurons, 60 batches of a day", learn, rounds=1)
+
+
 def test_without_head_counts(year, race):
     estimator = occupancy.MassBalanceEstimator(400, 2400, causal=False)
     what = "`MassBalanceEstimator(causal=False)`, a year of minutes: fit and estimate"

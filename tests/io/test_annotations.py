@@ -72,3 +72,13 @@ def test_published_annotations_have_a_box_for_each_frame(data):
             boxes = io.read_boxes(data / "video" / row["annotation"])
             assert boxes.shape == (int(row["frames"]), 4)
             assert (boxes[0, 2:] > 0).all()
+
+
+@pytest.mark.parametrize("separator", ";\t")
+def test_points_mark_thousands_only_among_decimal_commas(saved, separator):
+    def numbers(text):
+        return read_numbers(saved(text.replace(";", separator))).tolist()
+
+    assert numbers("1.003,5;20\n1.007;2,25") == [[1003.5, 20], [1007, 2.25]]
+    assert numbers("Clips 1,2; labels\n1.003;20") == [[1.003, 20]]
+    assert numbers("1.003,2.004;5,6.000") == [[1.003, 2.004, 5, 6]]

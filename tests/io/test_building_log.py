@@ -264,3 +264,14 @@ def test_public_sets_load_with_no_options(data, name, rows, columns):
     log = read_building_log(data / "occupancy" / name)
     assert len(log) == log["count"].count() == rows
     assert list(log.attrs["columns"].values()) == columns
+
+
+def test_spaces_around_the_names_of_sensors_and_rooms(read):
+    rows = CLEAN.stack().rename("value").rename_axis(["time", "sensor"]).reset_index()
+    rows["room"] = "A1"
+    rows.loc[:9, ["sensor", "room"]] += " "
+    assert_same(read(rows.to_csv(index=False)))
+
+
+def test_a_percentage_is_no_head_count(read):
+    assert "count" not in read(CSV.replace("count", "Occupancy (%)"))

@@ -147,3 +147,14 @@ def test_a_video_is_written_whole_or_not_at_all(tmp_path):
         with pytest.raises(ValueError, match=message), io.write_video(tmp_path / name, rate):
             pass
     assert [file.read_text() for file in tmp_path.iterdir()] == ["precious"]
+
+
+def test_a_written_video_names_its_colors_and_needs_real_times(tmp_path):
+    with io.write_video(tmp_path / "red.mp4", np.float32(15)) as write:
+        with pytest.raises(ValueError, match="number of seconds"):
+            write(CORNER, np.nan)
+        write(CORNER)
+    with av.open(tmp_path / "red.mp4") as container:
+        assert container.streams.video[0].codec_context.colorspace == 6  # BT.601
+    (frame,) = io.read_video(tmp_path / "red.mp4")
+    np.testing.assert_allclose(frame.image[4, 4], CORNER[4, 4], atol=5)

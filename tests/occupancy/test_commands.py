@@ -63,7 +63,8 @@ def test_estimate_says_when_it_doubts_the_airflow(cli, logs):
         ("estimate new.csv -o n.csv --train past.csv --plot n.txt", "--plot takes"),
         ("evaluate new.csv", "new.csv: no column is a head count"),
         ("evaluate day.csv", "day.csv: too few days"),
-        ("evaluate past.csv --coverage 90", "between 0 and 1"),
+        ("evaluate past.csv --coverage 1", "between 0 and 1"),
+        ("estimate new.csv -o n.csv --volume 400 --airflow 0.6", "check the units"),
     ],
 )
 def test_a_mistake_is_explained_and_nothing_is_written(cli, logs, tmp_path, arguments, message):
@@ -86,3 +87,9 @@ def test_the_plot_draws_no_line_across_a_gap():
     log = room()[1].drop(room()[1].index[1000:2000])[["co2", "count"]]
     figure = occupancy_log(log[["co2"]], log.assign(low=0.0, high=9.0))
     assert [pd.isna(axes.lines[0].get_ydata()).sum() for axes in figure.axes] == [1, 1]
+
+
+def test_no_log_in_a_folder_is_replaced(cli, logs, tmp_path):
+    (tmp_path / "new.csv").unlink()
+    result = cli("occupancy", "evaluate", ".", "-o", "past.csv", "--overwrite")
+    assert "also an input" in result.err

@@ -1,16 +1,11 @@
 """`bayestrack occupancy`."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from bayestrack.cli._common import OverwriteOption, SeedOption, announce_compiling, tell
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 command = typer.Typer(help="Count the people in a room from its CO2.", no_args_is_help=True)
 
@@ -32,7 +27,7 @@ DayFirst = Annotated[
     bool | None, typer.Option("--day-first/--month-first", help="How to read 01/02/2024.")
 ]
 Zone = Annotated[str | None, typer.Option(metavar="ZONE", help="Such as Europe/Copenhagen.")]
-Coverage = Annotated[float, typer.Option(help="Of the intervals.")]
+Coverage = Annotated[float, typer.Option(min=0, max=1, help="Of the intervals.")]
 Plot = Annotated[Path | None, typer.Option(metavar="PNG", help="Draw the estimates here.")]
 
 
@@ -60,23 +55,25 @@ def evaluate(
     from sklearn.pipeline import make_pipeline
 
     from bayestrack import occupancy
+    from bayestrack.cli._occupancy_files import RoomFiles, naming
 
-    _check(output, plot, coverage, overwrite, files)
+    room = RoomFiles(output, plot, overwrite)
+    announce_compiling()
     options = _options(co2, damper, inputs, time, day_first, timezone)
-    log = _read_labelled(files, count, options)
+    log = room.read_labelled(files, count, options)
     estimators = {
         name: occupancy.OccupancyEstimator(causal, inputs=inputs or (), random_state=seed)
         for name, causal in (("default, causal", True), ("default, whole log", False))
     }
     sensors = make_column_transformer(("passthrough", [x for x in ("co2", "damper") if x in log]))
     estimators["paper's forest"] = make_pipeline(sensors, occupancy.paper_forest(seed))
-    with _naming(files):
+    with naming(files):
         result = occupancy.evaluate(
             log, log["count"], estimators, n_blocks=blocks, coverage=coverage
         )
     scores = result.to_frame()
     print(scores.rename_axis(None).to_string(float_format="{:.2f}".format, na_rep="-"))
-    _write(scores.round(4), output, log, result.estimates["default, causal"], plot, overwrite)
+    room.write(scores.round(4), log, result.estimates["default, causal"])
 
 
 @command.command()
@@ -115,14 +112,16 @@ def estimate(
 ) -> None:
     """Estimate the head count at each row of a log."""
     from bayestrack import occupancy
+    from bayestrack.cli._occupancy_files import RoomFiles, naming
 
     if [volume, airflow].count(None) != (2 if train else 0):
         raise ValueError("give either --train FILE, or both --volume M3 and --airflow M3_PER_H")
     if (inputs and not train) or (train and damper_open is not None):
         raise ValueError("--input goes with --train, and --damper-open with --airflow")
-    _check(output, plot, coverage, overwrite, [*files, *(train or [])])
+    room = RoomFiles(output, plot, overwrite)
+    announce_compiling()
     options = _options(co2, damper, inputs, time, day_first, timezone)
-    log = _read(files, count=False, **options)
+    log = room.read(files, count=False, **options)
     if volume is not None and airflow is not None:
         nominal = occupancy.MassBalanceEstimator(
             volume, airflow, causal=causal, damper_open=damper_open, check_airflow=not trust_airflow
@@ -138,30 +137,16 @@ def estimate(
                 "(--trust-airflow keeps yours)."
             )
     elif train:
-        past = _read_labelled(train, count, options)
+        past = room.read_labelled(train, count, options)
         if ("damper" in past) != ("damper" in log):
             tell("Only one of the two logs has a damper, so it is not used.")
             past = past.drop(columns="damper", errors="ignore")
         learner = occupancy.OccupancyEstimator(causal, inputs=inputs or (), random_state=seed)
-        with _naming(train):
+        with naming(train):
             estimates = learner.fit(past, past["count"]).estimate(log, coverage)
         if learner.trust_ < 0.5:
             tell("CO2 says little of this room's head count: the estimates follow its usual day.")
-    _write(estimates.round(2), output, log, estimates, plot, overwrite)
-
-
-def _check(
-    output: Path | None, plot: Path | None, coverage: float, overwrite: bool, inputs: list[Path]
-) -> None:
-    from bayestrack.io._building_log import log_paths
-    from bayestrack.io._output import check_outputs
-    from bayestrack.occupancy._intervals import check_coverage
-
-    check_coverage(coverage)
-    if plot and plot.suffix.lower() not in (".png", ".pdf", ".svg"):
-        raise ValueError(f"--plot takes a .png, .pdf or .svg file, not {plot}")
-    check_outputs([output, plot], overwrite=overwrite, inputs=log_paths(inputs))
-    announce_compiling()
+    room.write(estimates.round(2), log, estimates)
 
 
 def _options(
@@ -174,59 +159,9 @@ def _options(
 ) -> dict[str, Any]:
     return {
         "co2": co2,
-        "damper": damper != "none" and (damper or True),
+        "damper": (damper or "").lower() != "none" and (damper or True),
         "inputs": inputs or (),
         "time": time or (),
         "day_first": day_first,
         "timezone": timezone,
     }
-
-
-def _read(files: list[Path], **options: Any) -> "pd.DataFrame":
-    from bayestrack.io import read_building_log
-
-    log = read_building_log(files, **options)
-    columns = ", ".join(f"{role} from {name!r}" for role, name in log.attrs["columns"].items())
-    tell(f"Read {len(log):,} rows, {log.index[0]} to {log.index[-1]}: {columns}.")
-    return log
-
-
-def _read_labelled(files: list[Path], count: str | None, options: dict[str, Any]) -> "pd.DataFrame":
-    log = _read(files, count=count or True, **options)
-    with _naming(files):
-        if "count" not in log:
-            raise ValueError(
-                "no column is a head count: choose one with --count. A room without any can be "
-                "estimated with --volume and --airflow"
-            )
-    return log
-
-
-@contextmanager
-def _naming(files: list[Path]) -> Iterator[None]:
-    from bayestrack.io._building_log._sheet import naming
-
-    with naming(", ".join(map(str, files))):
-        yield
-
-
-def _write(
-    table: "pd.DataFrame",
-    output: Path | None,
-    log: "pd.DataFrame",
-    estimates: "pd.DataFrame",
-    plot: Path | None,
-    overwrite: bool,
-) -> None:
-    from bayestrack.io._output import whole_file
-
-    if output:
-        with whole_file(output, overwrite=overwrite) as draft:
-            table.to_csv(draft)
-        tell(f"Wrote {output}")
-    if plot:
-        from bayestrack.plot import occupancy_log
-
-        with whole_file(plot, overwrite=overwrite) as draft:
-            occupancy_log(log, estimates).savefig(draft, dpi=130)
-        tell(f"Wrote {plot}")

@@ -9,6 +9,8 @@ import numpy as np
 from bayestrack._types import FilePath, Floats
 
 MAX_BYTES = 256 * 2**20
+# A row of numbers that has both a comma between digits and another separator.
+_DECIMAL_COMMA = re.compile(r"^(?=.*\d,\d)(?=.*[;\t])[-\d.,; \t]+$", re.MULTILINE)
 
 
 class Table(NamedTuple):
@@ -28,6 +30,8 @@ def parse_table(text: str, path: FilePath) -> Table:
     """Skip empty lines, `# comments` and lines of words above the first row."""
     header: list[str] = []
     rows = {}
+    if _DECIMAL_COMMA.search(text) and not re.search(r",\d+[,.]", text):
+        text = re.sub(r"(?<=\d)\.(?=\d{3}\b)", "", text)  # so these points mark thousands
     for number, line in enumerate(text.split("\n"), start=1):
         fields = _split(line.partition("# ")[0])
         values = [value for value in map(_to_float, fields) if value is not None]

@@ -18,6 +18,7 @@ from bayestrack.io._output import whole_file
 __all__ = ["write_video"]
 
 _TICK = Fraction(1, 90_000)
+_BT_601 = 6
 _SUFFIXES = (".mp4", ".mov", ".mkv")
 
 
@@ -26,10 +27,12 @@ class _Encoder:
         self._container, self._rate = container, rate
         self._stream = container.add_stream(
             "libx264",
-            rate=Fraction(rate).limit_denominator(1001),
+            rate=Fraction(float(rate)).limit_denominator(1001),
             options={"preset": "ultrafast", "crf": "23"},
         )
         self._stream.codec_context.time_base = _TICK
+        # The converter's own matrix, BT.601. Unless told, players take HD video to be BT.709.
+        self._stream.codec_context.colorspace = _BT_601
         self._converter = VideoReformatter()
         self._shape: tuple[int, ...] | None = None
         self._count, self._tick, self._start = 0, -1, 0.0
@@ -37,6 +40,8 @@ class _Encoder:
     def __call__(self, image: ArrayLike, time: float | None = None) -> None:
         rgb = as_rgb(image, self._shape)
         time = self._count / self._rate if time is None else time
+        if not np.isfinite(time):
+            raise ValueError(f"a frame's time must be a number of seconds, not {time}")
         height, width = rgb.shape[:2]
         if self._shape is None:
             self._shape, self._start = rgb.shape, time
@@ -60,7 +65,8 @@ class _Encoder:
 def write_video(path: FilePath, rate: float, *, overwrite: bool = False) -> Iterator[_Encoder]:
     """Yield `write(image, time=None)`. The file appears when the block ends without error.
 
-    Frames without a `time` in seconds follow each other at `rate` a second.
+    Frames without a `time` in seconds follow each other at `rate` a second. The codec is H.264,
+    so an odd width or height grows by one pixel.
     """
     if Path(path).suffix.lower() not in _SUFFIXES:
         raise ValueError(

@@ -9,11 +9,11 @@ import pandas as pd
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
+from bayestrack._plausible import checked_co2
 from bayestrack._types import Floats
 from bayestrack.occupancy._intervals import check_coverage
 from bayestrack.occupancy._mass_balance import Belief
 from bayestrack.occupancy._memory import Memory
-from bayestrack.occupancy._plausible import checked_co2
 from bayestrack.occupancy._readings import Readings, Sensors, in_rows
 
 

@@ -1,7 +1,7 @@
 """The CO2 mass balance as a linear Gaussian model. Time is in minutes and CO2 in ppm.
 
 The state is the room's excess CO2, that at the sensor, the number of people, and the error of
- the baseline.
+the baseline.
 """
 
 import math

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from bayestrack._plausible import checked_co2, checked_counts, plausible_co2
 from bayestrack._types import Floats, Ints
-from bayestrack.occupancy._plausible import checked_co2, checked_counts, plausible_co2
 
 MINUTES_A_DAY = 1440
 

@@ -17,6 +17,7 @@ from bayestrack.occupancy._memory import Memory
 from bayestrack.occupancy._readings import Readings, Sensors
 
 _LEAKS_AN_HOUR = 0.2  # air changes, while the damper is closed
+_FEWEST_CHANGES, _MOST_CHANGES = 0.05, 200.0  # an hour: below any leak, above any ventilation
 _DAMPER_SCALES = (1.0, 10.0, 100.0, 255.0)  # a fraction, volts, percent, a byte
 _HIGHEST_BASELINE = 550.0  # a log that never falls to this is of a room that never airs out
 _SCALE_ERROR = 0.4  # of the log of the count: real airflows and people differ from the nominal
@@ -98,6 +99,12 @@ class MassBalanceEstimator(RoomEstimator):
                 continue
             if not isinstance(value, Real) or not 0 < float(value) < np.inf:
                 raise ValueError(f"{name} must be a positive number, not {value!r}")
+        if not _FEWEST_CHANGES <= self.airflow / self.volume <= _MOST_CHANGES:
+            raise ValueError(
+                f"an airflow of {self.airflow:g} m3/h changes the air of {self.volume:g} m3 "
+                f"{self.airflow / self.volume:.2g} times an hour, which no room does: check the "
+                "units (1 m3/s is 3,600 m3/h, 1 l/s is 3.6, and 1 air change an hour is the volume)"
+            )
         sensors = Sensors.of(X)
         if "damper" in X and X["damper"].notna().any():
             largest = sensors.damper_open or 0.0

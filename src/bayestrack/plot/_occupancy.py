@@ -1,5 +1,6 @@
 """A room's log and its estimated head count."""
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
@@ -17,7 +18,7 @@ def occupancy_log(log: pd.DataFrame, estimates: pd.DataFrame) -> Figure:
     it is drawn as the truth.
     """
     log, estimates = _drawable(log), _drawable(estimates)
-    figure = Figure(figsize=(10, 5), layout="constrained")
+    figure = plt.figure(figsize=(10, 5), layout="constrained")
     people, air = figure.subplots(2, sharex=True, height_ratios=[3, 2])
     people.fill_between(
         estimates.index,

@@ -3,14 +3,14 @@
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from bayestrack import occupancy, plot
+from bayestrack.cli._common import save_plot
+from bayestrack.simulation import simulate_room
+
 
 def run(folder: Path, seed: int) -> None:
-    import numpy as np
-
-    from bayestrack import occupancy
-    from bayestrack.plot import occupancy_log
-    from bayestrack.simulation import simulate_room
-
     volume, airflow = 400.0, 2400.0
     room = simulate_room(17, volume=volume, airflow=airflow, rng=seed)
     past, new = room.iloc[: 14 * 1440], room.iloc[14 * 1440 :]
@@ -29,4 +29,4 @@ def run(folder: Path, seed: int) -> None:
     estimates = default.estimate(new)
     room.to_csv(folder / "room.csv")
     estimates.round(2).to_csv(folder / "counts.csv")
-    occupancy_log(new, estimates).savefig(folder / "occupancy.png", dpi=110)
+    save_plot(plot.occupancy_log(new, estimates), folder / "occupancy.png")

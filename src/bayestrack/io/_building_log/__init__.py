@@ -51,10 +51,11 @@ def read_building_log(
     DataFrame
         A row for each time of the CO2's file, in order, with the columns ``co2``, ``damper``
         if there is one, the `inputs`, and ``count`` if there is one. NaN means missing.
-        ``attrs["columns"]`` tells which of the files' columns each came from.
+        ``attrs["columns"]`` tells which of the files' columns each came from, and
+        ``attrs["files"]`` lists the files.
     """
     zone = find_zone(timezone) if timezone else None
-    paths = log_paths(files)
+    paths = _log_paths(files)
     sheets = [read_sheet(path, _as_list(time), day_first, zone) for path in paths]
     _share_zone(sheets)
     gas = find_signal(sheets, "co2", co2)
@@ -71,6 +72,7 @@ def read_building_log(
             signals.setdefault(role, signal)
     log = _merge(signals)
     log.attrs["columns"] = {role: signal.columns[0][1] for role, signal in signals.items()}
+    log.attrs["files"] = [str(path) for path in paths]
     return log
 
 
@@ -78,7 +80,7 @@ def _as_list(names: str | Sequence[str]) -> list[str]:
     return [names] if isinstance(names, str) else list(names)
 
 
-def log_paths(files: FilePath | Iterable[FilePath]) -> list[Path]:
+def _log_paths(files: FilePath | Iterable[FilePath]) -> list[Path]:
     paths: list[Path] = []
     for path in map(Path, [files] if isinstance(files, str | PathLike) else files):
         if not path.exists():

@@ -78,7 +78,7 @@ def damper_rank(name: str) -> int:
 
 
 def count_rank(name: str) -> int:
-    found = set(words(re.sub(r"(?i)\bin[ _]room|_in_room", " ", name)))
+    found = set(words(re.sub(r"(?i)\bin[ _]room|_in_room", " ", name.replace("%", " percent "))))
     if found & (_OUTDOOR | _SETPOINT | (_DERIVED - {"flag", "status"}) | _NOT_A_COUNT):
         return 0
     if found & (_PRESENCE | {"flag", "status"}):

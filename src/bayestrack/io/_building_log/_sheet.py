@@ -62,7 +62,7 @@ def _check_one_room(cells: pd.DataFrame) -> None:
     for column in cells:
         found = set(words(str(column)))
         if found & _PLACE and found <= _PLACE | {"id", "name", "number", "no"}:
-            rooms = cells[column].dropna().unique()
+            rooms = list(dict.fromkeys(str(x).strip() for x in cells[column].dropna().unique()))
             if len(rooms) > 1:
                 raise ValueError(
                     f"column {column!r} names several rooms, such as {rooms[0]!r} and "
@@ -80,7 +80,7 @@ def _named(cells: pd.DataFrame, stem: str) -> pd.DataFrame:
     value = values[0]
     sensors = [name for name in cells.columns if set(words(name)) & _SENSOR and name != value]
     if sensors and not any(map(is_known, cells.columns)):
-        labels = cells[max(sensors, key=lambda name: cells[name].nunique())].astype(str)
+        labels = cells[max(sensors, key=lambda name: cells[name].nunique())].astype(str).str.strip()
         names = labels.dropna().unique()
         if len(names) <= 200 and any(map(is_known, names)):
             return pd.DataFrame({name: cells[value].where(labels == name) for name in names})

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from bayestrack._plausible import checked_co2, checked_counts
 from bayestrack.io._building_log._names import RANKS, words
 from bayestrack.io._building_log._sheet import Sheet, naming
-from bayestrack.occupancy._plausible import checked_co2, checked_counts
 
 Column = tuple[Sheet, str]
 
@@ -53,11 +53,14 @@ def find_signal(sheets: list[Sheet], role: str, name: str | None) -> Signal | No
     ):
         if one[0] is other[0] or _disagree(first, second):
             where = one[0].path if one[0] is other[0] else f"{one[0].path} and {other[0].path}"
-            mend = f"choose with --{role} ({role}= in Python)"
             if one[1] == other[1]:
-                mend = "they differ at the same times. Give the files of one room"
+                raise ValueError(
+                    f"{where} have different values of {one[1]!r} at the same times: "
+                    "give the files of one room"
+                )
             raise ValueError(
-                f"{where}: several columns could be the {role}, {_list(columns)}: {mend}"
+                f"{where}: several columns could be the {role}, {_list(columns)}: "
+                f"choose with --{role} ({role}= in Python)"
             )
     readings = pd.concat(parts).sort_index(kind="stable")
     return Signal(readings[~readings.index.duplicated(keep="last")], columns)

@@ -13,9 +13,9 @@ from bayestrack.io._building_log._zones import with_offsets
 
 _CLOCK = r"\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?"
 _DATE = r"\d{1,4}[-/. ]+\w+[-/., ]+\d{2,4}|\d{4}[-/.]\d+[-/.]\d|[A-Za-z]{3,}\.? \d+,? \d{4}"
-_STAMP = (
-    rf"(?i)^(?P<date>.*?)(?:(?:[T_]|,? +)(?P<clock>{_CLOCK}) ?(?P<half>[AP]M)? ?"
-    r"(?P<zone>[A-Z]{1,5})? ?(?P<offset>[-+]\d\d?(?::?\d\d)?)?)?$"
+_TIME_OF_DAY = re.compile(
+    rf"(?i)(?:[T_]|,? +)(?P<clock>{_CLOCK}) ?(?P<half>[AP]M)? ?"
+    r"(?P<zone>[A-Z]{1,5})? ?(?P<offset>[-+]\d\d?(?::?\d\d)?)?$"
 )
 _SPREADSHEET_DAYS = (30_000, 80_000)  # 1982 to 2119
 _UNIX_SECONDS = (3e8, 5e9)  # 1979 to 2128
@@ -114,25 +114,23 @@ def _from_spreadsheet(days: pd.Series) -> pd.Series:
 
 
 def _from_text(text: pd.Series, day_first: bool | None) -> pd.Series:
-    parts = text.str.extract(_STAMP)
-    spellings = parts["date"].unique().tolist()
-    days = parts["date"].map(dict(zip(spellings, _dates(spellings, day_first), strict=True)))
-    clock = parts["clock"].fillna("0:00").str.replace(",", ".")
-    clock = clock.mask(clock.str.count(":") == 1, clock + ":00")
-    valid = clock.str.fullmatch(r"([01]?\d|2[0-3]):[0-5]\d:[0-5].*|24:00:00")
-    since_midnight = pd.to_timedelta(clock.where(valid), errors="coerce")
-    half, late = parts["half"].str.upper(), since_midnight >= pd.Timedelta(hours=12)
-    half_days = ((half == "PM") & ~late).astype(int) - ((half == "AM") & late).astype(int)
-    times = pd.to_datetime(days) + since_midnight + pd.to_timedelta(12 * half_days, unit="h")
+    # A log has few dates and few times of day, and each of them is read once.
+    stamps = text.tolist()
+    cuts = [found.start() if (found := _TIME_OF_DAY.search(x)) else len(x) for x in stamps]
+    halves = [(stamp[:cut], stamp[cut:]) for stamp, cut in zip(stamps, cuts, strict=True)]
+    (day_of, days), (clock_of, clocks) = map(pd.factorize, np.array(halves, dtype=object).T)
+    parts = _times_of_day(pd.Series(clocks, dtype=str)).iloc[clock_of].set_axis(text.index)
+    times = (
+        parts["since_midnight"]
+        + pd.to_datetime(pd.Series(_dates(list(days), day_first))).to_numpy()[day_of]
+    )
     if times.isna().any():
         line = times.index[times.isna()][0]
         raise ValueError(
             f"line {line} has the time {text[line]!r}, which cannot be read: "
             "write it like 2024-01-31 14:05"
         )
-    # Names such as CST stand for several zones, so they only mark the time as local.
-    universal = parts["zone"].str.upper().isin(["Z", "UTC", "GMT"])
-    offsets = parts["offset"].mask(parts["offset"].isna() & universal, "+00")
+    offsets = parts["utc_offset"]
     if offsets.notna().all():
         return with_offsets(times, offsets.map({x: _offset(x) for x in offsets.unique()}))
     if (offsets.notna() != parts["zone"].notna()).any() and parts["offset"].notna().any():
@@ -140,6 +138,22 @@ def _from_text(text: pd.Series, day_first: bool | None) -> pd.Series:
             f"line {offsets.isna().idxmax()} has no UTC offset, but others do: give all or none"
         )
     return times
+
+
+def _times_of_day(spellings: pd.Series) -> pd.DataFrame:
+    parts = spellings.str.extract(_TIME_OF_DAY)
+    clock = parts["clock"].fillna("0:00").str.replace(",", ".")
+    clock = clock.mask(clock.str.count(":") == 1, clock + ":00")
+    valid = clock.str.fullmatch(r"([01]?\d|2[0-3]):[0-5]\d:[0-5].*|24:00:00")
+    since_midnight = pd.to_timedelta(clock.where(valid), errors="coerce")
+    half, late = parts["half"].str.upper(), since_midnight >= pd.Timedelta(hours=12)
+    half_days = ((half == "PM") & ~late).astype(int) - ((half == "AM") & late).astype(int)
+    # Names such as CST stand for several zones, so they only mark the time as local.
+    universal = parts["zone"].str.upper().isin(["Z", "UTC", "GMT"])
+    return parts.assign(
+        since_midnight=since_midnight + pd.to_timedelta(12 * half_days, unit="h"),
+        utc_offset=parts["offset"].mask(parts["offset"].isna() & universal, "+00"),
+    )
 
 
 def _offset(text: str) -> pd.Timedelta:
