@@ -27,6 +27,7 @@ def saved(tmp_path):
         "\ufeff11, 21, 30.5, 40,\n,,,\nNaN,NaN,NaN,NaN,\n",
         "Clip 7 labels\n\nX;Y;Width;Height\n11;21;30,5;40\nNaN;NaN;NaN;NaN",
         '"11","21","30,5","40"\n"NaN","NaN","NaN","NaN"',
+        "x,y,w,h,score,class\n11,21,30.5,40,0.9,1\n0,0,0,0,0,1",
         "w,h,x,y\n30.5,40,11,21 # first\n0,0,0,0",
         "10,20,40.5,20,40.5,60,10,60\nnan,nan,nan,nan,nan,nan,nan,nan",
     ],

@@ -111,7 +111,7 @@ class Follower:
         self.aim = aim
         self._journal, self._stopping = Journal(), False
         if isinstance(tracker, type) and issubclass(tracker, ParticleTracker):
-            warm_up(tracker)  # now, so that the first frame does not grow old meanwhile
+            warm_up(self._make_tracker)  # now, so that the first frame does not grow old meanwhile
 
     @property
     def aim(self) -> tuple[float, float]:

@@ -18,6 +18,7 @@ def read_boxes(path: FilePath) -> Floats:
 
     Four numbers are a 1-based box. Six or more are a 0-based polygon, and a row that starts with
     `m` is a VOT mask; both give their enclosing box. NaN, or a box without area, means absent.
+    A header that names x, y, width and height chooses those columns.
     """
     header, rows = parse_table(_MASK.sub(_mask_corners, read_text(path)), path)
     order = _column_order(header, len(next(iter(rows.values()))), path)
@@ -25,9 +26,9 @@ def read_boxes(path: FilePath) -> Floats:
     for box, (line, row) in zip(boxes, rows.items(), strict=True):
         if np.isnan(row).any():
             continue
-        if len(row) == 4:
-            box[:] = np.take(row, order) - (1, 1, 0, 0)
-        elif len(row) >= 6 and len(row) % 2 == 0:
+        if len(row) == (len(header) if order else 4):
+            box[:] = np.take(row, order or range(4)) - (1, 1, 0, 0)
+        elif not order and len(row) >= 6 and len(row) % 2 == 0:
             points = np.reshape(row, (-1, 2))
             box[:] = *points.min(axis=0), *np.ptp(points, axis=0)
         if not np.isfinite(box).all():
@@ -45,12 +46,12 @@ def _mask_corners(mask: re.Match[str]) -> str:
 
 
 def _column_order(header: list[str], width: int, path: FilePath) -> list[int]:
-    """Follow a header that names the box's columns, and refuse one that names other things."""
-    order = [i for names in _COLUMNS for i, name in enumerate(header) if name in names]
-    if len(order) == len(header) == width == 4:
-        return order
-    if len(header) == width and {"frame", "time", "xmax", "right", "cx"} & set(header):
+    """The box's columns, if the header names them. One that names other things is refused."""
+    if len(header) != width:
+        return []
+    if {"frame", "time", "xmax", "right", "cx"} & set(header):
         raise ValueError(f"{path} has the columns {', '.join(header)}: keep only x,y,width,height")
     if width == 4 and "x2" in header:
         raise ValueError(f"{path} gives two corners for each box: convert them to x,y,width,height")
-    return [0, 1, 2, 3]
+    order = [i for names in _COLUMNS for i, name in enumerate(header) if name in names]
+    return order if len(order) == 4 else []

@@ -35,7 +35,7 @@ def read_image(path: Path) -> Image:
             if image.mode.startswith("I"):  # Pillow would clip 16-bit gray instead of scaling it
                 gray = (np.asarray(image) >> 8).astype(np.uint8)
                 return np.stack((gray, gray, gray), axis=-1)
-            return np.array(image.convert("RGB"))
+            return np.array(image if image.mode == "RGB" else image.convert("RGB"))
     except (OSError, PIL.Image.DecompressionBombError) as error:
         raise ValueError(f"cannot read the image {path} ({error}): replace or remove it") from None
 
