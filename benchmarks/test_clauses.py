@@ -59,6 +59,88 @@ def test_static(race, figure, name, n):
         against_original(figure, name, n / seconds, "samples", original, 20)
 
 
+def alarm_by_hand(n, rng):
+    burglary, quake = rng.random(n) < 0.1, rng.random(n) < 0.2
+    alarm = rng.random(n) < np.where(burglary, 0.9, np.where(quake, 0.3, 0.01))
+    weights = np.where(alarm, 0.9, 0.05)
+    return weights @ burglary / weights.sum()
+
+
+def regression_by_hand(n, rng):
+    slope, level = rng.normal(0, 2, (2, n))
+    logs = -0.5 * sum((x / 10 - slope * x / 30 - level) ** 2 for x in range(30))
+    weights = np.exp(logs - logs.max())
+    return weights @ (slope > 2) / weights.sum()
+
+
+EDGES = [(a, b) for a in range(8) for b in range(a + 1, min(a + 4, 8))]
+
+
+def path_by_hand(n, rng):
+    reached = np.zeros((8, n), bool)
+    reached[0] = True
+    for a, b in EDGES:
+        reached[b] |= reached[a] & (rng.random(n) < 0.5)
+    return reached[7].mean()
+
+
+def heads_by_hand(n, rng):
+    return ((rng.random((20, n)) < 0.3).sum(axis=0) > 7).mean()
+
+
+# program, query, evidence, the same in NumPy
+EVERYDAY = {
+    "A network of four variables, with evidence": (
+        """b ~ bool(0.1). q ~ bool(0.2).
+        a ~ bool(0.9) := b ~= true. a ~ bool(0.3) := q ~= true. a ~ bool(0.01).
+        call ~ bool(0.9) := a ~= true. call ~ bool(0.05).""",
+        "b ~= true",
+        "call ~= true",
+        alarm_by_hand,
+    ),
+    "A line through 30 points": (
+        "a ~ gaussian(0,4). b ~ gaussian(0,4). y(X) ~ gaussian(~=(a)*X/30 + ~=(b), 1).",
+        "a ~= A, A > 2",
+        "forall(between(0,29,X), (Y is X/10, y(X) ~= Y))",
+        regression_by_hand,
+    ),
+    "A path over 18 uncertain edges": (
+        "".join(f"edge({a},{b}) := true(0.5). " for a, b in EDGES)
+        + "path(A,B) := edge(A,B). path(A,B) := edge(A,C), path(C,B).",
+        "path(0,7)",
+        None,
+        path_by_hand,
+    ),
+    "The heads among 20 coins, by `findall`": (
+        "coin(_) ~ bool(0.3).",
+        "findall(I, (between(1,20,I), coin(I) ~= true), L), length(L,N), N > 7",
+        None,
+        heads_by_hand,
+    ),
+    "The heads among 20 coins, by a `:-` recursion that branches": (
+        "h(0,0). h(N,S) :- N > 0, M is N-1, (true(0.3) -> h(M,T), S is T+1 ; h(M,S)).",
+        "h(20,S), S > 7",
+        None,
+        heads_by_hand,
+    ),
+}
+
+
+@pytest.mark.parametrize("n", [10_000, 100_000])
+@pytest.mark.parametrize("name", EVERYDAY)
+def test_everyday(race, name, n):
+    text, query, given, by_hand = EVERYDAY[name]
+    program, rng = clauses.parse(text), np.random.default_rng(0)
+    estimate = program.probability(query, given, n_samples=n, rng=rng)
+    assert estimate.value == pytest.approx(by_hand(n, rng), abs=7 * estimate.standard_error)
+    race(
+        f"{name}, {n:,} samples",
+        lambda: program.probability(query, given, n_samples=n, rng=rng),
+        lambda: by_hand(n, rng),
+        "NumPy by hand",
+    )
+
+
 def against_original(figure, what, rate, unit, original, at_least):
     figure(
         f"{what}, beside the original's stated {original:,} {unit} a second",
@@ -226,6 +308,7 @@ def test_memory(figure):
             "`expectation` of `x(5)` given `x(10)`, 100,000 samples",
             lambda p: p.expectation("x(5)", given="x(10) ~= 2", rng=0),
         ),
+        ("`density` of `x(10) ~= 2`, 100,000 samples", lambda p: p.density("x(10) ~= 2", rng=0)),
         ("`sample` of `n` and `pos(_)`, 10,000 rows", lambda p: p.sample(["n", "pos(_)"], rng=0)),
     ],
 )

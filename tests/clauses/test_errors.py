@@ -15,6 +15,11 @@ SMALL = clauses.Limits(depth=300, steps=20_000, items=500)
 
 # Each is the second line of a program; ¡ marks the place that the error must give.
 AT_LOAD = {
+    "¡# a coin.": "a comment starts with %",
+    "x ~ bool(¡.5).": "a digit before its point",
+    "p := coin ~= ¡True.": "True is a variable",
+    "x(_) ~ beta(1,1). p := ¡x(a) > 0.": r"write ~=\(x\(a\)\)",
+    "x:0 ~ beta(1,1). p := ¡x:t > 0.": r"write ~=\(x:t\)",
     "p := a ¡b.": "expected an operator",
     "p := ¡(a, b.": r"\( is never closed",
     "p := f(a¡].": "unexpected ]",
@@ -71,6 +76,7 @@ AT_LOAD = {
     "x ~ ¡optimalProposal([0],[1],[1,0],[1],[0]).": "proposal's H",
 }
 WHEN_RUN = {
+    "p := ¡dif(X, a), X = b.": "dif/2 cannot wait",
     "x ~ gaussian(0,1). y ~ ¡gaussian(0,X) := x ~= X. p := y ~= _.": "variance",
     "x ~ uniform(0,1). y ~ ¡finite([X:a, 0.5:b]) := x ~= X. p := y ~= _.": "sum to at most 1",
     "y ~ ¡gaussian(M,1). p := y ~= _.": "has no value",
@@ -243,3 +249,9 @@ def test_mangled_programs_raise_only_the_librarys_errors(seed, edits):
         belief = program.filter(20, rng=0)
         for _ in range(2):
             belief.step({"gauge": 1} if "gauge" in text else {"object(1)": (1, 2, 3)})
+
+
+def test_true_is_a_variable_like_any_other_if_it_is_used():
+    assert (
+        clauses.parse("p := True = a, dif(True, b), \\+ dif(True, a).").probability("p").value == 1
+    )

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bayestrack.clauses._errors import ClauseError, UnboundError, suggestion
+from bayestrack.clauses._families import special
 from bayestrack.clauses._population import Number, Population, pack
 from bayestrack.clauses._terms import CONS, NIL, Labels, Term, Var, deref, flatten, show
 
@@ -54,18 +55,6 @@ def _bitwise(single: Callable[..., Any]) -> Function:
     return Function(single, array)
 
 
-def _lgamma(x: Number) -> Number:
-    from scipy.special import gammaln
-
-    return gammaln(x)
-
-
-def _erf(x: Number) -> Number:
-    from scipy.special import erf
-
-    return erf(x)
-
-
 _ROUND = Function(_rounded, lambda x: np.copysign(np.floor(np.abs(x) + 0.5), x))
 FUNCTIONS: dict[tuple[str, int], Function] = {
     ("+", 2): Function(operator.add, operator.add),
@@ -105,8 +94,8 @@ FUNCTIONS: dict[tuple[str, int], Function] = {
     ("asin", 1): Function(math.asin, np.arcsin, True),
     ("acos", 1): Function(math.acos, np.arccos, True),
     ("atan", 1): Function(math.atan, np.arctan),
-    ("lgamma", 1): Function(math.lgamma, _lgamma),
-    ("erf", 1): Function(math.erf, _erf),
+    ("lgamma", 1): Function(math.lgamma, lambda x: special().gammaln(x)),
+    ("erf", 1): Function(math.erf, lambda x: special().erf(x)),
     **{
         (name, 1): Function(getattr(math, name), getattr(np, name))
         for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")

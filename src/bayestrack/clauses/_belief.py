@@ -118,7 +118,7 @@ class Belief:
         return self._state.log_likelihood
 
     def step(
-        self, observations: Observations = None, actions: Actions = None, dt: float | None = None
+        self, observations: Observations = None, actions: Actions = None, dt: Any = None
     ) -> None:
         """Move every particle by the `t+1` clauses, and weigh it by the observations.
 
@@ -130,7 +130,7 @@ class Belief:
             Strings such as ``"observation(gauge) ~= 0.4"`` work too.
         actions : list of str or Compound, optional
             Such as ``["pour(1)"]``. They hold for this step only.
-        dt : float, optional
+        dt : float or duration, optional
             What `deltaT/1` gives. The default is the program's own `deltaT` fact, or else 1.
 
         Raises

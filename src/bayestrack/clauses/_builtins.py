@@ -24,7 +24,7 @@ from bayestrack.clauses._terms import (
     arguments,
     copy_term,
     deref,
-    flatten,
+    free_variables,
     is_ground,
     list_items,
     make_list,
@@ -53,6 +53,13 @@ def _unifiable(machine: Machine, mask: int, a: Term, b: Term) -> int:
 
 def _identical(machine: Machine, mask: int, a: Term, b: Term) -> int:
     return machine.identical(a, b, mask)
+
+
+def _different(machine: Machine, mask: int, a: Term, b: Term) -> int:
+    same = machine.identical(a, b, mask)
+    if _unifiable(machine, mask, a, b) != same:
+        raise UnboundError("dif/2 cannot wait for values; put it after the goals that bind them")
+    return mask ^ same
 
 
 def _opposite(test: Callable[..., int]) -> Builtin:
@@ -253,11 +260,6 @@ def _joined(*parts: Term) -> str:
     return text
 
 
-def _term_variables(machine: Machine, mask: int, term: Term, result: Term) -> int:
-    free = dict.fromkeys(leaf for leaf in flatten(term)[1] if type(leaf) is Var)
-    return machine.unify(result, make_list(list(free)), mask)
-
-
 def _coin(machine: Machine, mask: int, chance: Term) -> int:
     population = machine.population
     subset = population.subset(mask)
@@ -290,6 +292,7 @@ def _silent(machine: Machine, mask: int, *args: Term) -> int:
 # They bind nothing, and so say nothing while their arguments are still free.
 TESTS: dict[tuple[str, int], Builtin] = {
     ("\\=", 2): _opposite(_unifiable),
+    ("dif", 2): _different,
     ("==", 2): _identical,
     ("\\==", 2): _opposite(_identical),
     ("@<", 2): partial(_in_order, "<"),
@@ -336,7 +339,9 @@ BUILTINS: dict[tuple[str, int], Builtin] = {
         1, machine, mask, place, make_list(arguments(deref(term))), x
     ),
     ("copy_term", 2): lambda machine, mask, a, b: machine.unify(copy_term(a), b, mask),
-    ("term_variables", 2): _term_variables,
+    ("term_variables", 2): lambda machine, mask, term, found: machine.unify(
+        found, make_list(free_variables(term)), mask
+    ),
     ("reverse", 2): lambda machine, mask, a, b: machine.unify(
         make_list(list_items(a)[::-1]), b, mask
     ),

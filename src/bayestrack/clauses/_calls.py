@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from bayestrack.clauses._database import Predicate, has_cut, moment_of
 from bayestrack.clauses._distributions import Distribution
 from bayestrack.clauses._errors import ClauseError, UnboundError, Where, past_limit
 from bayestrack.clauses._machine import (
@@ -17,18 +16,10 @@ from bayestrack.clauses._machine import (
     Return,
 )
 from bayestrack.clauses._nodes import Node, constant_node
-from bayestrack.clauses._rewriting import Rule
+from bayestrack.clauses._predicates import Predicate, moment_of
+from bayestrack.clauses._rules import Rule, has_cut
 from bayestrack.clauses._templates import Build, Scope
-from bayestrack.clauses._terms import (
-    CONS,
-    Labels,
-    Term,
-    Var,
-    arguments,
-    deref,
-    show,
-    signature,
-)
+from bayestrack.clauses._terms import CONS, Labels, Term, Var, arguments, deref, show, signature
 from bayestrack.clauses._world import Step
 
 _DEEPEST_CONVERTED = 20

@@ -4,10 +4,11 @@ import re
 
 from bayestrack.clauses import _arithmetic as arithmetic
 from bayestrack.clauses._catalogue import NOT_NEEDED, maker
-from bayestrack.clauses._database import COMPUTING, RESERVED, Database, Predicate, is_model
+from bayestrack.clauses._database import COMPUTING, RESERVED, Database
 from bayestrack.clauses._errors import ClauseError, suggestion
 from bayestrack.clauses._nodes import Node
-from bayestrack.clauses._rewriting import literals
+from bayestrack.clauses._predicates import Predicate, is_model
+from bayestrack.clauses._rules import literals
 
 _EFFECTS = re.compile(
     r"assert[az]?|retract(all)?|record(a|z|ed)|erase|[bn]b_\w+|open|close|see|tell|read|consult|"
@@ -60,7 +61,7 @@ class Checker:
                 self._check_equation(goal)
             elif goal.signature in COMPUTING:
                 for side in goal.args[goal.name in ("is", "$value") :]:
-                    _check_arithmetic(side)
+                    self._check_arithmetic(side)
             elif goal.time is not None or not (
                 database.builtin(goal)
                 or database.is_contextual(goal)
@@ -76,12 +77,27 @@ class Checker:
         is_known = other.is_callable or type(other.value) in (int, float)
         if name.is_callable and is_known and name.signature != other.signature:
             bare = name.args[0] if name.matches(":", 2) else name
-            defined = (*bare.signature, bare is not name, True) in self.database.predicates
-            if defined and bare.name != "-":
+            if self._names_variable(name) and bare.name != "-":
                 raise ClauseError(
                     f"{bare.name} is a random variable; compare its value with ~=, not {goal.name}",
                     name.where,
                 )
+
+    def _check_arithmetic(self, expression: Node) -> None:
+        for part in expression.walk():
+            if not part.is_callable or part.signature in arithmetic.FUNCTIONS:
+                continue
+            if not part.args and part.name in (*arithmetic.CONSTANTS, *arithmetic.RANDOM):
+                continue
+            error = arithmetic.unknown_function(*part.signature)
+            if part.args and self._names_variable(part):
+                error = ClauseError(f"{part} is a random variable; for its value, write ~=({part})")
+            error.locate(part.where)
+            raise error
+
+    def _names_variable(self, name: Node) -> bool:
+        bare = name.args[0] if name.matches(":", 2) else name
+        return (*bare.signature, bare is not name, True) in self.database.predicates
 
     def _check_variable(self, name: Node) -> None:
         database = self.database
@@ -159,15 +175,3 @@ def _check_distribution(node: Node) -> None:
     except ClauseError as error:
         error.locate(node.where)
         raise
-
-
-def _check_arithmetic(expression: Node) -> None:
-    for part in expression.walk():
-        if part.is_callable and part.signature not in arithmetic.FUNCTIONS:
-            if not part.args and (
-                part.name in arithmetic.CONSTANTS or part.name in arithmetic.RANDOM
-            ):
-                continue
-            error = arithmetic.unknown_function(*part.signature)
-            error.locate(part.where)
-            raise error

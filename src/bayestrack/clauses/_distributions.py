@@ -25,6 +25,7 @@ from bayestrack.clauses._population import (
 )
 from bayestrack.clauses._terms import (
     CONS,
+    NIL,
     Labels,
     Term,
     Var,
@@ -143,8 +144,11 @@ class Categorical(Distribution):
     def chosen(self, population: Population, choice: Ints, mask: int) -> list[Case]:
         """The values of a choice of option for each world."""
         count = len(self.options)
-        if {int, float}.issuperset(map(type, self.options)):
+        kinds = set(map(type, self.options))
+        if kinds <= {int, float}:
             return [(mask, np.array(self.options, np.float64).take(choice))]
+        if kinds == {str} and NIL not in self.options and len(set(self.options)) == count > 1:
+            return [(mask, Labels(choice, tuple(self.options)))]
         if self._groups is None:
             self._groups = by_shape(self.options)
         cases = []
@@ -168,10 +172,9 @@ class Categorical(Distribution):
         steps = self.probabilities[:-1] if total else self.probabilities
         if len(steps) > _COUNTED_OPTIONS and np.ndarray not in map(type, steps):
             return np.cumsum(steps).searchsorted(uniform, "right")
-        choice = np.zeros(len(uniform), np.int64)
-        edge = 0.0
-        for step in steps:
-            edge = edge + step
+        edges = accumulate(steps)
+        choice = (uniform >= next(edges)).astype(np.int64)
+        for edge in edges:
             choice += uniform >= edge
         return choice
 

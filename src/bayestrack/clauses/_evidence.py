@@ -7,7 +7,6 @@ import numpy as np
 from bayestrack.clauses._arithmetic import NUMERIC, holds
 from bayestrack.clauses._calls import Call, deeper
 from bayestrack.clauses._control import collector
-from bayestrack.clauses._database import has_cut, step_of
 from bayestrack.clauses._distributions import agreement, looks_continuous
 from bayestrack.clauses._errors import UnboundError
 from bayestrack.clauses._machine import (
@@ -22,18 +21,25 @@ from bayestrack.clauses._machine import (
 )
 from bayestrack.clauses._nodes import Time
 from bayestrack.clauses._population import Case, are_disjoint
+from bayestrack.clauses._predicates import step_of
+from bayestrack.clauses._rules import has_cut
 from bayestrack.clauses._templates import Build, Compute
 from bayestrack.clauses._terms import (
     ATOM,
+    CONS,
     NUMBER,
     Term,
     Var,
     copy_term,
     deref,
     flatten,
+    free_variables,
     is_ground,
+    make_tuple,
     resolve,
     show,
+    tuple_items,
+    unchain,
 )
 from bayestrack.clauses._variables import Lookup, decide, like
 from bayestrack.clauses._weighing import Target
@@ -67,7 +73,7 @@ class Only(Goal):
         return self._collect(machine, frame, mask)
 
     def _collect(self, machine: Machine, frame: Frame, mask: int) -> Choices:
-        free = ("", 0, *[leaf for leaf in flatten(self.variables(frame))[1] if type(leaf) is Var])
+        free = ("", 0, *free_variables(self.variables(frame)))
         solutions: list[Case] = []
         collect = collector(machine, solutions, lambda: resolve(free))
         yield Subproof(self.inner, frame, mask, collect, once=len(free) == 2)
@@ -135,22 +141,14 @@ class Observe(Goal):
 class Aim(Goal):
     """Looks up X, drawn so that a form, affine in X, has the target's value: the result.
 
-    X, the unknown, is the value that is looked up, or one component of it.
+    X, the unknown, is the value that is looked up, or components of it.
     """
 
     def __init__(
-        self,
-        lookup: Lookup,
-        unknown: Build,
-        form: Compute | None,
-        target: Build,
-        result: Build,
-        *,
-        in_evidence: bool,
+        self, lookup: Lookup, unknown: Build, form: Compute | None, target: Build, result: Build
     ) -> None:
         self.lookup, self.unknown, self.target, self.result = lookup, unknown, target, result
         self.form = form  # None if it is X itself
-        self.in_evidence = in_evidence
 
     def run(self, machine: Machine, frame: Frame, back: Return, mask: int) -> Choices:
         lookup, population = self.lookup, machine.population
@@ -162,7 +160,7 @@ class Aim(Goal):
         machine.unify(unknown, solved.value, mask)
         passed = solved._replace(value=copy_term(pattern))
         machine.undo(mark)
-        if self.in_evidence and machine.ambiguous.ref:
+        if machine.ambiguous.ref:
             solvable = 0
         if not is_ground(lookup.name(frame)):
             raise UnboundError(f"the name {show(lookup.name(frame))} has a free variable")
@@ -208,6 +206,20 @@ class Aim(Goal):
         log_jacobian = target.log_jacobian - np.log(abs(slope))
         value = value if value.ndim else float(value)
         return Target(value, target.label, log_jacobian, True, is_rounded), solvable
+
+
+class Components(Goal):
+    """Makes, from the target of a vector, that of some of its components."""
+
+    def __init__(self, whole: Build, width: Build, places: Build, part: Build) -> None:
+        self.whole, self.width, self.places, self.part = whole, width, places, part
+
+    def run(self, machine: Machine, frame: Frame, back: Return, mask: int) -> int:
+        target: Target = deref(self.whole(frame))
+        items = unchain(target.value, CONS)[0] or tuple_items(target.value)
+        fits = len(items) == self.width(frame)
+        value = make_tuple([items[place] if fits else Var() for place in self.places(frame)])
+        return machine.unify(self.part(frame), target._replace(value=value), mask)
 
 
 class Meets(Goal):

@@ -1,7 +1,6 @@
 """Finding the few items, among many, whose arguments may match a call's."""
 
 from collections.abc import Hashable, Sequence
-from heapq import merge
 from typing import Generic, TypeVar
 
 from bayestrack.clauses._terms import VARYING, Term, Var
@@ -46,7 +45,7 @@ class Index(Generic[Item]):
                     break
         if best is None:
             return items
-        places = merge(*best) if best[0] and best[1] else best[0] or best[1]
+        places = sorted([*best[0], *best[1]]) if best[0] and best[1] else best[0] or best[1]
         return [items[place] for place in places]
 
     def _column(self, place: int) -> dict[Hashable, list[int]]:

@@ -6,12 +6,15 @@ from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import Any, TypeAlias
 
-from bayestrack.clauses._database import OBSERVATION, Database, is_computed
+import numpy as np
+
+from bayestrack._series import in_seconds
+from bayestrack.clauses._database import OBSERVATION, Database
 from bayestrack.clauses._distributions import could_match
 from bayestrack.clauses._errors import ClauseError, nearest, suggestion
 from bayestrack.clauses._nodes import Node, Time
 from bayestrack.clauses._python import Compound, to_term
-from bayestrack.clauses._rewriting import Rule
+from bayestrack.clauses._rules import Rule, is_computed
 from bayestrack.clauses._terms import (
     CONS,
     NIL,
@@ -45,13 +48,14 @@ class InputReader:
         self.is_weighed = lru_cache(maxsize=4096)(self._is_weighed)
         self.check_action = lru_cache(maxsize=256)(self._check_action)
 
-    def inputs(self, observations: Observations, actions: Actions, dt: float | None) -> Inputs:
+    def inputs(self, observations: Observations, actions: Actions, dt: Any) -> Inputs:
         if dt is not None:
-            if not isinstance(dt, numbers.Real):
-                raise TypeError(f"dt must be a number of seconds, not {dt!r}")
+            seconds = dt if isinstance(dt, float) else np.asarray(in_seconds(dt))[()]
+            if not isinstance(seconds, numbers.Real):
+                raise TypeError(f"dt must be a number of seconds or a duration, not {dt!r}")
+            dt = float(seconds)
             if not 0 <= dt < math.inf:
                 raise ValueError(f"dt must be finite and at least 0, not {dt}")
-            dt = float(dt)
         return Inputs(self._actions(actions), self._observations(observations), dt)
 
     def weighed(self, inputs: Inputs, time: Time) -> dict[Term, Term]:
@@ -81,7 +85,7 @@ class InputReader:
             ]
         else:
             raise TypeError(f"observations is a dict such as {{'gauge': 0.4}}, not {given!r}")
-        observed = {name: value for name, value in pairs if not _is_missing(value)}
+        observed = {name: value for name, value in pairs if not is_missing(value)}
         if len({name for name, _ in pairs}) < len(pairs):
             raise ClauseError("one step has two observations of the same name")
         return observed
@@ -157,14 +161,15 @@ def _is_exact(rule: Rule) -> bool:
     """Whether a clause observes a function of the state with no noise."""
     if rule.distribution is None or not is_computed(rule):
         return False
-    return any(rule.distribution.args[0].name in goal.variables() for goal in rule.goals)
+    values = set(rule.distribution.variables())
+    return any(values.intersection(goal.variables()) for goal in rule.goals)
 
 
 def _unwrapped(term: Term, wrapper: str) -> Term:
     return term[1] if type(term) is tuple and signature(term) == (wrapper, 1) else term
 
 
-def _is_missing(value: Term) -> bool:
+def is_missing(value: Term) -> bool:
     if is_compound(value, ",") or is_compound(value, CONS):
         return all(type(leaf) is Var for leaf in flatten(value)[1]) and bool(flatten(value)[1])
     return type(value) is Var

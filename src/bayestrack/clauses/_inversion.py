@@ -9,9 +9,10 @@ from dataclasses import dataclass
 from itertools import count
 from typing import NamedTuple
 
-from bayestrack.clauses._database import Database, has_cut, is_model
-from bayestrack.clauses._nodes import Node, conjunction, variable_node
-from bayestrack.clauses._rewriting import literals
+from bayestrack.clauses._analysis import Analysis
+from bayestrack.clauses._nodes import Node, conjunction, constant_node, link, variable_node
+from bayestrack.clauses._predicates import is_model
+from bayestrack.clauses._rules import components, has_cut, literals
 from bayestrack.clauses._terms import CONS
 
 _MAX_CHAINED = 12
@@ -22,6 +23,7 @@ _COPIES = count()
 class Inversion(NamedTuple):
     name: Node | None  # of the random variable that is solved for, unless a branch decides that
     goals: list[Node]
+    tests: bool  # whether a goal can fail after that variable has been fixed
 
 
 @dataclass
@@ -32,7 +34,7 @@ class Inverter:
     leaves no other clause to try, which would need the variable to be free again.
     """
 
-    database: Database
+    analysis: Analysis
     value: Node
     target: Node
     result: Node
@@ -44,27 +46,73 @@ class Inverter:
         """The most promising comes first. `known` are the variables bound before the goals."""
         if has_cut(goals):
             return []
+        if self.value.signature in ((",", 2), (CONS, 2)):
+            return self._by_component(known, goals) if self.may_test else []
+        is_continuous = self.analysis.may_be_continuous
         direct = [*self._direct(known, goals)][::-1]
-        direct.sort(key=lambda way: not way[0].variables())
-        direct.sort(key=lambda way: not self.database.may_be_continuous(way[0]))
-        if not room or (direct and self.database.may_be_continuous(direct[0][0])):
-            return [Inversion(*way) for way in direct]
-        return self._expanded(known, goals, room - 1) or [Inversion(*way) for way in direct]
+        direct.sort(key=lambda way: not (way[0] and way[0].variables()))
+        direct.sort(key=lambda way: not (way[0] and is_continuous(way[0])))
+        if not room or (direct and direct[0].name and is_continuous(direct[0].name)):
+            return direct
+        return self._expanded(known, goals, room - 1) or direct
 
-    def _direct(self, known: set[str], goals: list[Node]) -> Iterator[tuple[Node, list[Node]]]:
+    def _unknowns(self, goal: Node, seen: set[str]) -> list[Node]:
+        """The variables that a lookup binds, if its name is known and they are all new."""
+        if not goal.matches("~=", 2) or not self.analysis.database.variable(goal.args[0]):
+            return []
+        name, pattern = goal.args
+        parts = components(pattern)
+        new = {part.name for part in parts if part.is_variable} - seen
+        is_plain = len(new) == len(parts) == len(pattern.variables())
+        return parts if is_plain and seen >= set(name.variables()) else []
+
+    def _guarded(self, goals: list[Node]) -> list[Node]:
+        """If these have a second solution, a later failure would go on to it, so nothing is fixed.
+
+        Goals that are evidence themselves, whose target is a constant, are watched already.
+        """
+        if not self.target.is_variable:
+            return goals
+        return [Node("$only", [goal], goal.where) for goal in goals]
+
+    def _direct(self, known: set[str], goals: list[Node]) -> Iterator[Inversion]:
         seen = set(known)
         for place, goal in enumerate(goals):
-            if goal.matches("~=", 2) and self.database.variable(goal.args[0]):
+            parts = self._unknowns(goal, seen)
+            for unknown in parts:
                 name, pattern = goal.args
-                parts = _new_parts(pattern, seen) if seen >= set(name.variables()) else []
-                for unknown in parts:
-                    early, late, forms, tests = _divide(goals[place + 1 :], unknown, parts, seen)
-                    tests |= unknown is not pattern  # the value may have another form
-                    form = _substitute(self.value, forms)
-                    if form and _degree(form, unknown.name) == 1 and (self.may_test or not tests):
-                        args = [name, pattern, unknown, form, self.target, self.result]
-                        yield name, [*goals[:place], *early, Node("$aim", args, goal.where), *late]
+                early, late, forms, tests = _divide(goals[place + 1 :], unknown, parts, seen)
+                tests |= unknown is not pattern  # the value may have another form
+                form = _substitute(self.value, forms)
+                if form and _degree(form, unknown.name) == 1 and (self.may_test or not tests):
+                    args = [name, pattern, unknown, form, self.target, self.result]
+                    before = [*goals[:place], *early]
+                    before = self._guarded(before) if tests else before
+                    yield Inversion(name, [*before, Node("$aim", args, goal.where), *late], tests)
             seen.update(goal.variables())
+
+    def _by_component(self, known: set[str], goals: list[Node]) -> list[Inversion]:
+        """For a vector, each lookup aims at those of its components that it binds."""
+        names = [part.name if part.is_variable else None for part in components(self.value)]
+        seen = set(known)
+        aimed: list[Node] = []
+        waiting: list[Node] = []
+        for goal in goals:
+            if own := [part for part in self._unknowns(goal, seen) if part.name in names]:
+                target, result = (variable_node(f"_#{next(_COPIES)}aim") for _ in range(2))
+                places = constant_node([names.index(part.name) for part in own])
+                args = [*goal.args, link(",", own[:-1], own[-1]), result, target, result]
+                aimed += [
+                    *self._guarded(waiting),
+                    Node("$components", [self.target, constant_node(len(names)), places, target]),
+                    Node("$aim", args, goal.where),
+                ]
+                waiting = []
+            else:
+                waiting.append(goal)
+            seen.update(goal.variables())
+        waiting.append(Node("=", [self.result, self.value]))
+        return [Inversion(None, aimed + waiting, True)] if aimed else []
 
     def _expanded(self, known: set[str], goals: list[Node], room: int) -> list[Inversion]:
         """Look inside the first helper or if-then-else."""
@@ -77,13 +125,13 @@ class Inverter:
         return []
 
     def _inlined(self, goal: Node) -> list[Node] | None:
-        helper = self.database.relation(goal)
+        helper = self.analysis.database.relation(goal)
         if helper is None or len(helper.rules) != 1 or not helper.rules[0].goals:
             return None
         (rule,) = helper.rules
         names = rule.head.variables()
         takes_variables = len(names) == helper.arity and rule.head.depth < 2
-        is_shared = is_model(helper) and any(map(self.database.is_noisy, literals(rule.goals)))
+        is_shared = is_model(helper) and any(map(self.analysis.is_noisy, literals(rule.goals)))
         if not takes_variables or helper.is_timed or rule.in_library or is_shared:
             return None
         given, copy = dict(zip(names, goal.args, strict=True)), next(_COPIES)
@@ -110,22 +158,17 @@ class Inverter:
         if any(needed.intersection(goal.variables()) - known for goal in rest):
             first, rest = before, []
         bound = known.union(*[goal.variables() for goal in first])
-        bodies, solves = [], False
+        bodies, solves, tests = [], False, False
         for branch, seen in ((then, bound | needed), (choice.args[1], bound)):
             goals = [*rest, *branch.chain(), *after]
             ways = self.ways(seen, goals, room)
             solves |= bool(ways)
+            tests |= any(way.tests for way in ways[:1])
             same = Node("is" if self.value.args else "=", [self.result, self.value], choice.where)
             bodies.append(conjunction(ways[0].goals if ways else [*goals, same]))
         branches = choice.with_args([choice.args[0].with_args([condition, bodies[0]]), bodies[1]])
-        return [Inversion(None, [*first, branches])] if solves else []
-
-
-def _new_parts(pattern: Node, seen: set[str]) -> list[Node]:
-    """The variables of a pattern that is one new variable, or a vector of them."""
-    parts = pattern.chain(CONS)[:-1] if pattern.matches(CONS, 2) else pattern.chain()
-    new = {part.name for part in parts if part.is_variable} - seen
-    return parts if len(new) == len(parts) == len(pattern.variables()) else []
+        first = self._guarded(first) if tests else first
+        return [Inversion(None, [*first, branches], tests)] if solves else []
 
 
 def _divide(

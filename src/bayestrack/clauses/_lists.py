@@ -70,6 +70,9 @@ def _lists_by_length(
     for worlds, _ in solutions:
         lengths += population.subset(worlds).flags()
     longest = int(lengths.max())
+    if all(all_same(column) for column in zip(*[leaves for _, leaves in members], strict=True)):
+        item = solutions[0][1]  # as in a count
+        return [(worlds, [item] * length) for worlds, length in population.values(lengths, mask)]
     kinds = [token for token in shape if token in (ATOM, NUMBER)]
     machine.hold(longest * len(kinds))
     columns = []

@@ -17,7 +17,7 @@ from bayestrack.clauses._errors import ClauseError, LimitError, UnboundError, Wh
 from bayestrack.clauses._population import either, pack, same_labels, without, worlds_named
 from bayestrack.clauses._terms import MAX_TERM_SIZE, Labels, Term, Var, arguments, too_large
 from bayestrack.clauses._weighing import Scales, Target
-from bayestrack.clauses._world import World
+from bayestrack.clauses._world import Entry, World
 
 if TYPE_CHECKING:
     from bayestrack.clauses._compiler import Compiler
@@ -39,6 +39,10 @@ _MAX_NESTED_WIDENING = 500
 
 class BatchTooLarge(Exception):
     """The values drawn for this many samples take too much memory; try fewer at once."""
+
+
+class CannotShare(Exception):
+    """Working out this predicate's calls for all worlds is wrong or wasteful; run again without."""
 
 
 class Goal:
@@ -131,6 +135,9 @@ class Machine:
         self.indexes: dict[Hashable, Any] = {}
         self.pending: dict[Hashable, int] = {}  # the worlds in which a variable is being drawn
         self.listing: dict[Hashable, int] = {}  # and those in which a pattern is being listed
+        self.shared: dict[Hashable, Entry] = {}  # solutions, and the worlds that may use them
+        self.unshared: set[Hashable] = set()  # the predicates for which that has failed
+        self.unrepeated = 0
         self.visits: dict[Hashable, int] = {}
         self.may_widen = may_widen
         self.widening = 0

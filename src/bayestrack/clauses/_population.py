@@ -11,16 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayestrack._types import Bools, Floats, Ints
-from bayestrack.clauses._terms import (
-    FREE,
-    VARYING,
-    Labels,
-    Shape,
-    Term,
-    Var,
-    flatten,
-    rebuild,
-)
+from bayestrack.clauses._terms import FREE, VARYING, Labels, Shape, Term, Var, flatten, rebuild
 
 Number: TypeAlias = Any  # an int, a float or an array of floats
 Case: TypeAlias = tuple[int, Term]  # a mask, and the term that its worlds have

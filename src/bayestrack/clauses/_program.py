@@ -1,13 +1,13 @@
 """Programs: reading one, and asking it questions."""
 
 import math
-import numbers
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from bayestrack._series import as_count
 from bayestrack._types import FilePath, Seed
 from bayestrack.clauses import _queries as queries
 from bayestrack.clauses._belief import Belief
@@ -70,22 +70,14 @@ def load(
     return parse(text, builtins=builtins, limits=limits, file=str(path))
 
 
-def _count(value: int, name: str, most: int) -> int:
-    if not isinstance(value, numbers.Real) or isinstance(value, bool):
-        raise TypeError(f"{name} must be a whole number, not {value!r}")
-    if not 1 <= value <= most or value % 1:
-        raise ValueError(f"{name} must be a whole number from 1 to {most:,}, not {value}")
-    return int(value)
-
-
 class Program:
     """A model in the clause language. `parse` and `load` make one.
 
     Its queries estimate by likelihood weighting, and share these parameters:
 
     given : str, list of str or dict, optional
-        The evidence: a goal such as ``"y ~= 1.5, \\\\+ alarm"``, several goals, or values by name.
-        Its variables are apart from the query's.
+        The evidence: a goal such as ``"y ~= 1.5, \\\\+ alarm"``, several goals, or values by name,
+        of which None and NaN are missing. Its variables are apart from the query's.
     n_samples : int
         The standard error falls with the square root of this.
     rng : int or Generator, optional
@@ -104,9 +96,9 @@ class Program:
             f"<Program {self._engine.source[1]}: {sum(len(p.rules) for p in predicates)} clauses>"
         )
 
-    def _sampler(self, given: Given, n_samples: int, rng: Seed) -> Sampler:
-        evidence = self._engine.questions.evidence(given)
-        count = _count(n_samples, "n_samples", _MOST_SAMPLES)
+    def _sampler(self, given: Given, n_samples: int, rng: Seed, *more: str) -> Sampler:
+        evidence = self._engine.questions.evidence(given, *more)
+        count = as_count(n_samples, "n_samples", 1, _MOST_SAMPLES)
         return Sampler(self._engine.compiler, evidence, count, np.random.default_rng(rng))
 
     def probability(
@@ -217,18 +209,17 @@ class Program:
         3.989
         """
         rng = np.random.default_rng(rng)
-        if isinstance(given, Mapping):
-            raise TypeError("density takes its evidence as text, such as 'y ~= 1.5'")
-        before = [] if given is None else [given] if isinstance(given, str) else list(given)
+        if isinstance(given, Iterator):  # it is read twice
+            given = list(given)
 
-        def weigh(evidence: list[str]) -> tuple[Weighting, float]:
-            _, weighting = self._sampler(evidence, n_samples, rng)(lambda machine, live: None)
+        def weigh(*more: str) -> tuple[Weighting, float]:
+            _, weighting = self._sampler(given, n_samples, rng, *more)(lambda machine, live: None)
             weights = weighting.dense()
             return weighting, float(weights @ weights)
 
-        below, below_squares = weigh(before)
+        below, below_squares = weigh()
         try:
-            above, squares = weigh([*before, values])
+            above, squares = weigh(values)
         except UnweighableError:
             raise
         except EvidenceError:
@@ -269,7 +260,7 @@ class Program:
         1.0
         """
         engine = self._engine
-        count = _count(n_particles, "n_particles", _MOST_PARTICLES)
+        count = as_count(n_particles, "n_particles", 1, _MOST_PARTICLES)
         if not 0 <= resample_below <= 1:
             raise ValueError(f"resample_below must be from 0 to 1, not {resample_below}")
         if not engine.compiler.database.timed:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from bayestrack._series import is_pandas
 from bayestrack.clauses._builtins import Builtin, each_case
 from bayestrack.clauses._errors import ClauseError, UnboundError
 from bayestrack.clauses._machine import Machine, Result
@@ -58,7 +59,7 @@ class Compound:
 def to_term(value: Any, subset: Subset | None = None, depth: int = 0) -> Term:
     """A Python value as a term. Within a subset, an array has one entry for each world.
 
-    NaN and None become free variables: they stand for a missing value.
+    NaN, None and pandas.NA become free variables: they stand for a missing value.
     """
     kind = type(value)
     if kind is float:
@@ -70,7 +71,7 @@ def to_term(value: Any, subset: Subset | None = None, depth: int = 0) -> Term:
     if isinstance(value, numbers.Real):
         is_exact = isinstance(value, numbers.Integral)
         return int(value) if is_exact else to_term(float(value))  # type: ignore[call-overload]
-    if value is None:
+    if value is None or is_pandas(value, "api.typing.NAType"):
         return Var()
     if depth > _MAX_NESTING:
         raise ValueError(f"a value nests deeper than the limit of {_MAX_NESTING}")

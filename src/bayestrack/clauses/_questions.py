@@ -1,6 +1,6 @@
 """Queries and evidence: from their text to goals, and from goals to masks and values."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple, TypeAlias
 
@@ -8,14 +8,16 @@ from bayestrack.clauses._arithmetic import FUNCTIONS
 from bayestrack.clauses._calls import Clause
 from bayestrack.clauses._compiler import Compiler
 from bayestrack.clauses._control import collector
-from bayestrack.clauses._database import Predicate, has_cut, is_computed, step_of
 from bayestrack.clauses._errors import ClauseError
 from bayestrack.clauses._evidence import label_of
+from bayestrack.clauses._inputs import is_missing
 from bayestrack.clauses._machine import Frame, Machine, Subproof
 from bayestrack.clauses._nodes import Node, conjunction, constant_node, variable_node
 from bayestrack.clauses._population import Case
+from bayestrack.clauses._predicates import Predicate, step_of
 from bayestrack.clauses._python import to_term
-from bayestrack.clauses._rewriting import CONTROL, Rewriter
+from bayestrack.clauses._rewriting import Rewriter
+from bayestrack.clauses._rules import CONTROL, has_cut, is_computed
 from bayestrack.clauses._templates import Build
 from bayestrack.clauses._terms import CONS, NIL, Term, is_ground, resolve
 from bayestrack.clauses._weighing import Outcome, Target
@@ -70,38 +72,30 @@ class Questions:
 
     def __init__(self, compiler: Compiler) -> None:
         self.compiler = compiler
-        self._cached = lru_cache(maxsize=256)(self._compile)
+        self._cached = lru_cache(maxsize=256)(lambda make, *args: make(*args))
 
     def goal(self, text: str, variables: Sequence[str] | None = None) -> Question:
         """Its outputs are these variables, or all that are named without a leading underscore."""
-        chosen = (
-            None
-            if variables is None
-            else (variables,)
-            if isinstance(variables, str)
-            else tuple(variables)
-        )
-        return self._ask("_goal", text, chosen)
+        if variables is not None:
+            variables = (variables,) if isinstance(variables, str) else tuple(variables)
+        return self._ask(self._goal, text, variables)
 
     def expression(self, text: str, query: str | None) -> Question:
         """Its one output is a number or a vector, or the value of the variable that is named."""
-        return self._ask("_expression", text, query)
+        return self._ask(self._expression, text, query)
 
     def table(self, text: str) -> Question:
         """The name of a random variable, or else a goal."""
-        return self._ask("_table", text, None)
+        return self._ask(self._table, text)
 
     def value(self, text: str) -> Question:
-        return self._ask("_value", text, None)
+        return self._ask(self._value, text)
 
-    def _ask(self, kind: str, text: str, option: Any) -> Question:
+    def _ask(self, make: Callable[..., Question], text: str, *options: Any) -> Question:
         if not isinstance(text, str):
             raise TypeError(f"a query is a string, such as 'x ~= X, X > 3', not {text!r}")
-        question: Question = self._cached(kind, text, option)
+        question: Question = self._cached(make, text, *options)
         return question
-
-    def _compile(self, kind: str, text: str, option: Any) -> Any:
-        return getattr(self, kind)(text, option)
 
     def read(self, text: str, file: str) -> Node:
         node = self.compiler.database.reader.query(text, file)
@@ -123,7 +117,7 @@ class Questions:
                 raise ClauseError(f"the query has no variable {name}", node.where)
         return self._question(node, variables, [variable_node(name) for name in variables])
 
-    def _value(self, text: str, _: None) -> Question:
+    def _value(self, text: str) -> Question:
         node = self.read(text, "<query>")
         name, value = Rewriter().timed(node), variable_node(_VALUE)
         return self._question(Node("~=", [node, value], node.where), [text], [name, value], name)
@@ -140,9 +134,9 @@ class Questions:
             name.signature in FUNCTIONS and (name.variables() or "~=" in str(name))
         )
 
-    def _table(self, text: str, _: None) -> Question:
+    def _table(self, text: str) -> Question:
         is_name = self._names_variable(self.read(text, "<query>"))
-        return self._value(text, None) if is_name else self._goal(text, None)
+        return self._value(text) if is_name else self._goal(text, None)
 
     def _expression(self, text: str, query: str | None) -> Question:
         node = self.read(text, "<expression>")
@@ -162,29 +156,28 @@ class Questions:
             goals.append(Node("=", [value, node], node.where))
         return self._question(conjunction(goals), [text], [value])
 
-    def evidence(self, given: Given) -> Evidence | None:
+    def evidence(self, given: Given, *more: str) -> Evidence | None:
         if given is None:
-            return None
-        if isinstance(given, Mapping):
+            given = ()
+        if hasattr(given, "items"):
+            pairs = [(self.read(name, "<given>"), to_term(value)) for name, value in given.items()]
             nodes = [
-                Node("~=", [self.read(name, "<given>"), constant_node(to_term(value))])
-                for name, value in given.items()
+                Node("~=", [name, constant_node(value)])
+                for name, value in pairs
+                if not is_missing(value)
             ]
-            return self._evidence_from(nodes)
+            return self._evidence(more, nodes)
         if not isinstance(given, Iterable):
             raise TypeError(f"given is a string, a list of strings or a dict, not {given!r}")
-        texts = (given,) if isinstance(given, str) else tuple(given)
+        texts = (given, *more) if isinstance(given, str) else (*given, *more)
         if not all(isinstance(text, str) for text in texts):
             raise TypeError("each piece of evidence is a string, such as 'y ~= 1.5'")
-        evidence: Evidence | None = self._cached("_evidence", "", texts)
+        evidence: Evidence | None = self._cached(self._evidence, texts)
         return evidence
 
-    def _evidence(self, _: str, texts: tuple[str, ...]) -> Evidence | None:
-        nodes = [self.read(text, "<given>") for text in texts if text.strip()]
-        return self._evidence_from([_conjunction(node) for node in nodes])
-
-    def _evidence_from(self, nodes: list[Node]) -> Evidence | None:
-        goals = self.compiler.rewrite(conjunction(nodes))
+    def _evidence(self, texts: Sequence[str], nodes: Sequence[Node] = ()) -> Evidence | None:
+        written = [_conjunction(self.read(text, "<given>")) for text in texts if text.strip()]
+        goals = self.compiler.rewrite(conjunction([*nodes, *written]))
         fixed, others = [], []
         computed: list[Node] = []
         drawn: list[Node] = []

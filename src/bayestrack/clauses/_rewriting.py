@@ -5,44 +5,18 @@ arithmetic of a distribution is in the body, and the control constructs are `,` 
 `findall`. A goal that is malformed becomes `$error`, which matters only if a model reaches it.
 """
 
-from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Collection
 from itertools import count
 
 from bayestrack.clauses._arithmetic import CONSTANTS, FUNCTIONS
 from bayestrack.clauses._catalogue import NOT_NEEDED
 from bayestrack.clauses._errors import ClauseError
 from bayestrack.clauses._nodes import Node, Time, conjunction, constant_node, link, variable_node
+from bayestrack.clauses._rules import CONTROL, Rule
 from bayestrack.clauses._terms import CONS, NIL
 
 _WRAPPERS = {"prior": Time.PRIOR, "current": Time.NOW, "next": Time.NEXT}
 _FRESH = count()
-CONTROL = {(",", 2), (";", 2), ("->", 2), ("\\+", 1)}
-
-
-@dataclass(eq=False)
-class Rule:
-    """A clause. It defines a random variable if it has a distribution."""
-
-    head: Node
-    goals: list[Node]
-    distribution: Node | None = None
-    is_plain: bool = False  # written with `:-`, or as a bare fact
-    is_copied: bool = True  # a `:t` clause that holds in slice t+1 too
-    in_library: bool = False
-
-
-def literals(goals: list[Node]) -> Iterator[Node]:
-    """The goals inside the control constructs."""
-    pending = goals[::-1]
-    while pending:
-        goal = pending.pop()
-        if goal.signature in CONTROL:
-            pending += goal.args[::-1]
-        elif goal.matches("findall", 3):
-            pending.append(goal.args[1])
-        else:
-            yield goal
 
 
 def is_arithmetic(node: Node) -> bool:

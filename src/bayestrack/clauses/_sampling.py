@@ -1,7 +1,7 @@
 """Likelihood weighting: run the evidence, then a query, over batches of worlds."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
@@ -10,7 +10,7 @@ from bayestrack._types import Floats
 from bayestrack.clauses._compiler import Compiler
 from bayestrack.clauses._errors import ClauseError, EvidenceError
 from bayestrack.clauses._estimation import Weighting
-from bayestrack.clauses._machine import BatchTooLarge, Machine
+from bayestrack.clauses._machine import BatchTooLarge, CannotShare, Machine
 from bayestrack.clauses._population import Population, Subset
 from bayestrack.clauses._questions import Evidence
 from bayestrack.clauses._weighing import Outcome
@@ -31,13 +31,18 @@ class Source(Protocol):
 
 def attempt(task: Callable[[Machine], Part], machine_for: Callable[[bool], Machine]) -> Part:
     """Run a task; again, drawing only what is asked for, if drawing ahead may have failed it."""
-    machine = machine_for(True)
-    try:
-        return task(machine)
-    except ClauseError:
-        if not machine.has_widened:
-            raise
-    return task(machine_for(False))
+    may_widen, unshared = True, set[Hashable]()
+    while True:
+        machine = machine_for(may_widen)
+        machine.unshared = unshared
+        try:
+            return task(machine)
+        except CannotShare as refusal:
+            unshared.update(refusal.args)
+        except ClauseError:
+            if not machine.has_widened:
+                raise
+            may_widen = False
 
 
 class Batch(NamedTuple):

@@ -2,16 +2,18 @@
 
 from collections.abc import Generator
 
-from bayestrack.clauses._database import OBSERVATION, Predicate, reads_prior
+from bayestrack.clauses._database import OBSERVATION
 from bayestrack.clauses._errors import EvidenceError, UnboundError
 from bayestrack.clauses._evidence import label_of, meets
+from bayestrack.clauses._listing import candidates
 from bayestrack.clauses._machine import Choices, Frame, Machine, Subproof
 from bayestrack.clauses._nodes import Time
 from bayestrack.clauses._population import both, union, without
-from bayestrack.clauses._rewriting import Rule
-from bayestrack.clauses._tabling import Answers, Rules
-from bayestrack.clauses._terms import Term, Var, copy_term, show
-from bayestrack.clauses._variables import candidates, decide
+from bayestrack.clauses._predicates import Predicate
+from bayestrack.clauses._rules import Rule, reads_prior
+from bayestrack.clauses._tabling import AnswerSet, Rules
+from bayestrack.clauses._terms import Term, Var, copy_term, is_ground, show
+from bayestrack.clauses._variables import decide, like
 from bayestrack.clauses._weighing import Outcome, Target
 from bayestrack.clauses._world import Entry, Key, Step
 
@@ -33,7 +35,7 @@ def fill_slice(machine: Machine, weighed: dict[Term, Term]) -> Outcome:
         if predicate.is_variable and predicate.has_uncopied:
             # These clauses have yet to be tried where the transition defined nothing.
             _reopen(world.store(step, predicate.key))
-    for predicate in machine.compiler.database.awaiting:
+    for predicate in machine.compiler.analysis.awaiting:
         _reopen(world.store(None, predicate.key))
     world.forget_before(step - 1 if world.open else step)
     return outcome
@@ -56,10 +58,13 @@ def _observe(machine: Machine, weighed: dict[Term, Term], frame: Frame) -> Choic
             machine, predicate, step, ("observation", name), frame, machine.live
         )
         # Where its distribution could not weigh the value, one was drawn, and has to match.
+        # Of a value with gaps, `val` may have passed on some components and drawn the others.
         label = label_of(("observation", name), None)
-        scored = union(list(machine.scales.degrees[label].values()))
+        scored = union(list(machine.scales.degrees[label].values())) if is_ground(value) else 0
         met = [
-            meets(machine, drawn, copy_term(value), mask, label) if without(mask, scored) else mask
+            meets(machine, drawn, like(drawn, copy_term(value)), mask, label)
+            if without(mask, scored)
+            else mask
             for mask, drawn in cases
         ]
         machine.live = without(both(machine.live, union(met)), machine.scales.impossible)
@@ -118,7 +123,7 @@ def _fill_variable(
 def _fill_relation(
     machine: Machine, predicate: Predicate, rules: list[Rule], step: Step, frame: Frame
 ) -> Generator[Subproof, None, bool]:
-    pattern, facts, reads = _pattern(predicate), Answers(), machine.open_reads
+    pattern, facts, reads = _pattern(predicate), AnswerSet(), machine.open_reads
 
     def collect(mask: int) -> None:
         for worlds, fact in machine.population.split(pattern, mask, discrete_only=True):

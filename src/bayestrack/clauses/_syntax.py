@@ -38,6 +38,10 @@ _OPERATORS = [
     (200, "fy", "- + \\"),
 ]
 _SPELLINGS = {"←": "<-", "≃": "~=", "∼": "~", "≤": "=<", "<=": "=<", "≥": ">=", "≠": "\\="}
+_HABITS = {
+    "#": "a comment starts with %",
+    ".": "a number needs a digit before its point, as in 0.5",
+}
 _ANONYMOUS = count()
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "\n": ""}
 
@@ -73,15 +77,14 @@ class Reader:
     def clauses(self, text: str, file: str | None) -> Iterator[Node]:
         """The clauses of a program. With no file, they carry no places."""
         for row in _tree(text, file or "", "program").children:
-            clause = _Terms(self, file, is_clause=True).row(row.children, 0)
+            clause = _Terms(self, file, is_clause=True).whole(row.children)
             if clause.matches(":-", 1):
                 self._read_declarations(clause.args[0])
             yield clause
 
     def query(self, text: str, file: str) -> Node:
-        return _Terms(self, file, is_clause=False).row(
-            _tree(text, file, "query").children[0].children, 0
-        )
+        (row,) = _tree(text, file, "query").children
+        return _Terms(self, file, is_clause=False).whole(row.children)
 
     def _read_declarations(self, directive: Node) -> None:
         for goal in directive.chain():
@@ -138,6 +141,16 @@ class _Terms:
         self.reader = reader
         self.is_clause = is_clause
         self.file = file
+        self.truths: list[Token] = []
+
+    def whole(self, items: list[Any]) -> Node:
+        """`coin ~= True` has a variable where Python has a value, and so would always hold."""
+        node = self.row(items, 0)
+        for token in self.truths:
+            if self.truths.count(token) == 1:
+                reason = f"{token} is a variable, which matches anything; write {token.lower()}"
+                raise ClauseError(reason, self.where(token))
+        return node
 
     def where(self, item: Any) -> Where | None:
         token: Any = item.children[0] if isinstance(item, Tree) else item
@@ -165,7 +178,7 @@ class _Terms:
             operands.append((node, 0))
             while place < len(items):
                 token = items[place]
-                operator = self.operator_after(token)
+                operator = self.operator_after(token, items[place - 1])
                 while waiting and waiting[-1][0].right < operator.priority:
                     self.apply(*waiting.pop(), operands)
                 place += 1
@@ -218,12 +231,14 @@ class _Terms:
         )
         return bool(found == kind and first.start_pos == items[place].end_pos)
 
-    def operator_after(self, item: Any) -> _Operator:
+    def operator_after(self, item: Any, before: Any) -> _Operator:
         if isinstance(item, Token) and item.type != "QUOTED":
             operator = self.reader.infix.get(item) or self.reader.postfix.get(item)
             if operator:
                 return operator
         text = item.children[0] if isinstance(item, Tree) else item
+        if isinstance(before, Token) and before in _HABITS:
+            raise self.fault(_HABITS[before], before)
         if text == "(":
             raise self.fault(
                 "a name before ( starts with a small letter, and no space follows it", item
@@ -267,6 +282,8 @@ class _Terms:
         if item == "-" and self.touches(items, place, "NUMBER"):
             return constant_node(-self.number(items[place + 1]), where), place + 2
         if item.type == "VARIABLE" or (item.type == "NAME" and item[0].isupper()):
+            if item in ("True", "False"):
+                self.truths.append(item)
             name = f"_#{next(_ANONYMOUS)}" if item == "_" else str(item)
             return variable_node(name, where), place + 1
         name = sys.intern(_unquoted(item) if item.type == "QUOTED" else str(item))

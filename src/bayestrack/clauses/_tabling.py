@@ -5,13 +5,10 @@ bindings. The oldest call of the cycle then feeds every answer to every suspende
 is new (SLG resolution). An answer is a term with the mask of the worlds in which it holds.
 """
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from itertools import compress, count
 
 from bayestrack.clauses._calls import try_rules
-from bayestrack.clauses._control import collector
-from bayestrack.clauses._database import Predicate, step_of
 from bayestrack.clauses._errors import ClauseError, past_limit
 from bayestrack.clauses._index import Index
 from bayestrack.clauses._machine import (
@@ -26,7 +23,8 @@ from bayestrack.clauses._machine import (
 )
 from bayestrack.clauses._nodes import Time
 from bayestrack.clauses._population import Case, are_disjoint, both, either, union, without
-from bayestrack.clauses._rewriting import Rule
+from bayestrack.clauses._predicates import Predicate, step_of
+from bayestrack.clauses._rules import Rule
 from bayestrack.clauses._templates import Build
 from bayestrack.clauses._terms import (
     FREE,
@@ -41,7 +39,7 @@ from bayestrack.clauses._terms import (
     renamed,
     show,
 )
-from bayestrack.clauses._world import Entry, Step
+from bayestrack.clauses._world import Step
 
 _SINGLE = frozenset([str, int, float])
 
@@ -75,7 +73,7 @@ class Answer:
         return copy_term(self.term) if self.has_free else self.term
 
 
-class Answers:
+class AnswerSet:
     """A set of terms for each world."""
 
     def __init__(self) -> None:
@@ -123,7 +121,7 @@ class Suspended:
     fed: int = 0
 
 
-class Table(Answers):
+class Table(AnswerSet):
     def __init__(self, call: Term) -> None:
         super().__init__()
         self.call = call  # keeps alive the arrays whose ids are in its key
@@ -202,7 +200,7 @@ class Tabled(Goal):
     ) -> Choices:
         parts = [(mask, leaves)]
         merges = _varies(leaves)
-        if merges and machine.compiler.database.is_recursive(self.predicate):
+        if merges and machine.compiler.analysis.is_recursive(self.predicate):
             # Only equal values, not equal arrays, reveal that a recursion has come round.
             parts, merges = machine.population.split_leaves(leaves, mask, discrete_only=True), False
         for worlds, known in parts:
@@ -327,66 +325,3 @@ def _abandon(machine: Machine, failed: Table) -> None:
     while failed.place is not None:
         table = machine.unfinished.pop()
         table.place, table.started, table.suspended = None, table.finished, []
-
-
-def _instances(
-    machine: Machine, store: dict[Term, Entry], name: Term, reals: Term, mask: int
-) -> Iterator[Case]:
-    """A name cannot hold continuous values, so each world numbers those that it meets."""
-    if len(reals) == 2:
-        yield mask, name
-        return
-    for number in count():
-        known, cases = store.get((name, number, "reals"), Entry(0, []))
-        if new := without(mask, known):
-            cases = machine.population.merge([*cases, (new, reals)])
-            store[name, number, "reals"] = Entry(known | new, cases)
-        machine.charge(1)
-        matches = [machine.unify(reals, met, mask & worlds) for worlds, met in cases]
-        if same := union([new, *matches]):
-            yield same, (name, number)
-        if not (mask := mask ^ same):
-            return
-
-
-class Remembered(Goal):
-    """An anonymous draw in a derived relation, made once for each instance of its clause.
-
-    The relation is then as true or false the second time that a world is asked as the first.
-    """
-
-    def __init__(
-        self, inner: Goal, head: Build, body: Build, own: Build, time: Time | None
-    ) -> None:
-        self.inner, self.time = inner, time
-        self.head, self.body, self.own = head, body, own  # which variables tell instances apart
-
-    def run(self, machine: Machine, frame: Frame, back: Return, mask: int) -> Choices:
-        population = machine.population
-        if any(population.is_continuous(leaf, mask) for leaf in flatten(self.head(frame))[1]):
-            yield self.inner, frame, self.after(frame, back), mask
-            return
-        step = step_of(self.time, frame[MOMENT])
-        store = machine.world.store(step, ("draw", self.where))
-        free = ("", 0, *[leaf for leaf in flatten(self.own(frame))[1] if type(leaf) is Var])
-        shape, leaves = flatten(("", self.head(frame), self.body(frame)))
-        is_real = [population.is_continuous(leaf, mask) for leaf in leaves]
-        reals = ("", 0, *compress(leaves, is_real))
-        leaves = [
-            None if real or type(leaf) is Var else leaf
-            for leaf, real in zip(leaves, is_real, strict=True)
-        ]
-        for worlds, name in [
-            instance
-            for part, known in population.split_leaves(leaves, mask)
-            for instance in _instances(machine, store, (shape, *known), reals, part)
-        ]:
-            entry = store.get(name, Entry(0, []))
-            if todo := worlds & ~entry.known:
-                cases = list(entry.cases)
-                collect = collector(machine, cases, lambda: copy_term(free))
-                yield Subproof(self.inner, frame, todo, collect)
-                cases = population.merge(cases) if are_disjoint(cases) else cases
-                entry = store[name] = Entry(entry.known | todo, cases)
-            for drawn, values in entry.cases:
-                yield machine.unify(free, values, drawn & worlds)

@@ -142,6 +142,10 @@ def is_ground(term: Term) -> bool:
     return not _has_variable(term, True)
 
 
+def free_variables(term: Term) -> list[Var]:
+    return list(dict.fromkeys(leaf for leaf in flatten(term)[1] if type(leaf) is Var))
+
+
 def constant(term: Term) -> Term:
     """The term as a dictionary key, or None if it has free variables or differs between worlds."""
     kind = type(term)

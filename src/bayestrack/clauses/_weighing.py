@@ -56,10 +56,21 @@ class Scales:
             self._multiply(log, subset)
         if type(degree) is np.ndarray:
             for value in np.unique(degree).tolist():
-                self.degrees[target.label][value] |= subset.where(degree == value)
+                self._count(target.label, value, subset.where(degree == value))
         else:
-            self.degrees[target.label][degree] |= subset.mask
+            self._count(target.label, degree, subset.mask)
         return possible
+
+    def _count(self, label: str, degree: int | None, mask: int) -> None:
+        """Add to the number of densities that these worlds have for one piece of evidence."""
+        masks = self.degrees[label]
+        if degree is not None:
+            for earlier in sorted((each for each in masks if each is not None), reverse=True):
+                shared = masks[earlier] & mask
+                masks[earlier] ^= shared
+                masks[earlier + degree] |= shared
+                mask ^= shared
+        masks[degree] |= mask
 
     def note_unweighable(self, label: str) -> None:
         """Some worlds would have a density for this evidence, which cannot be worked out."""
@@ -106,6 +117,6 @@ def _dense(present: dict[int | None, int]) -> int:
 def unweighable(label: str) -> UnweighableError:
     return UnweighableError(
         f"no sample can meet the evidence {label}: it fixes a continuous value that was already "
-        "drawn, or that is not an affine function of one random variable. Observe it with "
-        "noise, as in gaussian(Value, 0.01), or give a range"
+        "drawn, that one of several solutions may give, or that is not an affine function of one "
+        "random variable. Observe it with noise, as in gaussian(Value, 0.01), or give a range"
     )

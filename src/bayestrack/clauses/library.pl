@@ -48,7 +48,6 @@ pairs_values(Ps, Vs) :- pairs_keys_values(Ps, _, Vs).
 
 succ(X, Y) :- ( var(X) -> Y > 0, X is Y - 1 ; Y is X + 1 ).
 plus(X, Y, Z) :- ( var(X) -> X is Z - Y ; var(Y) -> Y is Z - X ; Z is X + Y ).
-dif(X, Y) :- X \= Y.
 ignore(G) :- ( call(G) -> true ; true ).
 _ ^ G :- call(G).
 
