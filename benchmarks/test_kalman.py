@@ -253,6 +253,35 @@ def test_fit(race, repeats):
     )
 
 
+def test_fit_parameters(race):
+    flow = nile.load_pandas().data["volume"].to_numpy()
+    race(
+        "`kalman.fit_parameters`, the logarithms of those variances from 7 and 10, 100 steps",
+        lambda: kalman.fit_parameters(
+            lambda p: kalman.random_walk(*np.exp(p)), flow, [7, 10], dt=1
+        ),
+        lambda: UnobservedComponents(flow, "llevel", use_exact_diffuse=True).fit(disp=False),
+        "statsmodels",
+    )
+
+
+@pytest.mark.parametrize("name", ["update", "square_root_update"])
+def test_one_update(race, name):
+    model, rows = dense_model(12, 4), np.random.default_rng(0).normal(size=(200, 4))
+    mean, cov, matrix, noise = np.zeros(12), np.eye(12), model.observation, model.observation_cov
+    ours = getattr(kalman, name)
+    sensor = {"observation_cov": noise}
+    if name != "update":
+        sensor = {"observation_factor": np.linalg.cholesky(noise)}
+    race(
+        f"`kalman.{name}`, one mean, with its likelihood; n = 12, m = 4",
+        lambda: [ours(mean, cov, y, observation=matrix, **sensor) for y in rows],
+        lambda: [filterpy.kalman.update(mean, cov, y, noise, matrix, True) for y in rows],
+        "filterpy",
+        per=len(rows),
+    )
+
+
 def test_em(race):
     model = dense_model(2, 1)
     y = kalman.simulate(model, 1000, rng=0).observations
@@ -283,7 +312,9 @@ def test_penalized_smooth(race):
     )
 
 
-@pytest.mark.parametrize("job", ["lag", "forecast", "simulate", "scalar_filter", "update"])
+@pytest.mark.parametrize(
+    "job", ["lag", "forecast", "simulate", "scalar_filter", "update", "likelihood"]
+)
 def test_other_features(race, job):
     model = dense_model(4, 2)
     states, y, _ = vars(kalman.simulate(model, 10_000, rng=0)).values()
@@ -291,6 +322,7 @@ def test_other_features(race, job):
     what, call = {
         "lag": ("smooth` with `lag=10", lambda: kalman.smooth(model, y, lag=10)),
         "forecast": ("forecast", lambda: kalman.forecast(model, y[:1], 10_000)),
+        "likelihood": ("log_likelihood", lambda: kalman.log_likelihood(model, y)),
         "simulate": ("simulate", lambda: kalman.simulate(model, 10_000, rng=0)),
         "scalar_filter": ("scalar_filter", lambda: kalman.scalar_filter(y[:, 0])),
         "update": ("update", lambda: kalman.update(states, np.eye(4), y[0], **sensor)),

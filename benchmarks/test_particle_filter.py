@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from bayestrack import particle_filter
+from bayestrack import kalman, particle_filter
 
 particles = pytest.importorskip("particles", reason="pip install --no-deps particles")
 
@@ -91,6 +91,37 @@ def test_resample(race, method, n):
         lambda: [resampling.resampling(method, each)[0] for each in weights],
         "particles",
         per=len(weights),
+    )
+
+
+@pytest.mark.parametrize("n", [800, 100_000])
+@pytest.mark.parametrize("name", ["reweight", "weighted_quantile"])
+def test_parts(race, name, n):
+    values = np.random.default_rng(0).normal(size=(200_000 // n, n))
+    weights = particle_filter.normalize(values[0] / 2)
+    ours, peer = {
+        "reweight": (lambda x: particle_filter.reweight(None, x), resampling.Weights),
+        "weighted_quantile": (
+            lambda x: particle_filter.weighted_quantile(x, weights, [0.05, 0.95]),
+            lambda x: resampling.wquantiles(weights, x, [0.05, 0.95]),
+        ),
+    }[name]
+    race(
+        f"`{name}`, {n:,} particles",
+        lambda: [ours(each) for each in values],
+        lambda: [peer(each) for each in values],
+        "particles",
+        per=len(values),
+    )
+
+
+def test_guided(race):
+    model = kalman.constant_velocity(1.0, 0.01, initial_cov=np.eye(2)).discretize(1)
+    y = kalman.simulate(model, 100, rng=0).observations
+    race(
+        "The guided filter on a `LinearGaussian` of two states, a step, 1,000 particles",
+        lambda: particle_filter.filter(model, y, method="guided", rng=0),
+        per=len(y),
     )
 
 

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from bayestrack._series import as_floats
 from bayestrack._types import Floats
-from bayestrack.kalman._engine import Output, run, unpack_state
+from bayestrack.kalman._engine import run, unpack_state
 from bayestrack.kalman._forward import state_size
 from bayestrack.kalman._matrices import as_shaped, matrix_size, square_root
 
@@ -134,26 +134,3 @@ def square_root_update(
         factor,
         gained.copy() if means.ndim == 2 else gained.item(),
     )
-
-
-def condition(
-    means: Floats, factor: Floats, y: Floats, observation: Floats, sensor: Floats
-) -> tuple[Floats, Output]:
-    """`update` on checked arrays and factors. Returns the new factor and the rest.
-
-    The means are run as a series whose state forgets the past and is drawn anew around each. Its
-    covariance settles at once, and the gain is then reused.
-    """
-    count, n = means.shape
-    rows = np.empty((1, count, y.shape[-1]))
-    rows[0] = y
-    state, output = run(
-        np.zeros(n + n * n + 1),
-        (np.zeros(n * n), factor.flatten(), means.flatten()),
-        (observation.flatten(), sensor.flatten(), None),
-        rows,
-        moves_first=True,
-        any_size=True,
-        with_covs=False,
-    )
-    return state[n:-1].reshape(n, n).T, output
