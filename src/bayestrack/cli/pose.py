@@ -43,12 +43,11 @@ def command(
 
     from bayestrack import io, plot
     from bayestrack.cli._track_loop import each_frame
-    from bayestrack.io._output import check_outputs, whole_file
     from bayestrack.pose import PoseTracker
 
     if start is not None and box is not None:
         raise ValueError("give --start or --box, not both")
-    check_outputs([output, video], overwrite=overwrite, inputs=[source, mesh, camera, start])
+    io.check_outputs([output, video], overwrite=overwrite, inputs=[source, mesh, camera, start])
     clip, shape, lens = io.read_video(source), io.read_mesh(mesh), io.read_camera(camera)
     pose = None if start is None else io.read_pose(start)
     first, around = next(iter(clip)).image, None if box is None else parse_box(box)
@@ -61,7 +60,7 @@ def command(
     tracker = PoseTracker(first, pose, box=around, mesh=shape, camera=lens, method=method, rng=seed)
     seen, quaternion = 0, Rotation.from_matrix(tracker.estimate.pose[:3, :3]).as_quat(True)
     with each_frame(clip) as frames, ExitStack() as outputs:
-        draft = outputs.enter_context(whole_file(output, overwrite=overwrite))
+        draft = outputs.enter_context(io.whole_file(output, overwrite=overwrite))
         table = outputs.enter_context(draft.open("w", encoding="utf-8"))
         write = video and outputs.enter_context(
             io.write_video(video, clip.rate, overwrite=overwrite)

@@ -6,8 +6,7 @@ import numpy as np
 
 from bayestrack._types import FilePath, Floats
 from bayestrack.io._numbers import read_numbers
-from bayestrack.pose import Mesh
-from bayestrack.pose._rigid import as_pose
+from bayestrack.pose import Mesh, as_pose
 
 __all__ = ["read_mesh", "read_pose"]
 

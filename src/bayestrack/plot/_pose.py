@@ -8,7 +8,6 @@ from numpy.typing import ArrayLike
 from bayestrack._frames import as_rgb
 from bayestrack._types import Image
 from bayestrack.pose import Mesh, PinholeCamera, PoseEstimate
-from bayestrack.pose._rigid import eye_of
 
 __all__ = ["draw_pose"]
 
@@ -26,10 +25,9 @@ def draw_pose(
     picture = PIL.Image.fromarray(as_rgb(frame))
     draw = PIL.ImageDraw.Draw(picture)
     pen, color = max(picture.height // 480, 1), _SEEN if estimate.visible else _LOST
-    view = mesh._seen_from(*(eye_of(estimate.pose) - mesh.centre) / mesh.radius)
-    points = np.vstack([np.zeros(3), 0.7 * np.eye(3), view.contour[:, :3], view.inner[:, :3]])
-    placed = (points * mesh.radius + mesh.centre) @ estimate.pose[:3, :3].T + estimate.pose[:3, 3]
-    pixels = np.rint(camera.project(placed))
+    seen, pose = mesh.visible_points(estimate.pose), estimate.pose
+    axes = (mesh.centre + 0.7 * mesh.radius * np.eye(4, 3, -1)) @ pose[:3, :3].T + pose[:3, 3]
+    pixels = np.rint(camera.project(np.vstack([axes, seen.contour, seen.edges])))
     near = np.maximum(*np.abs(pixels).T) < 4 * max(picture.size)
     if estimate.visible and near[:4].all():
         for tip, axis_color in zip(pixels[1:4], ("red", "lime", "dodgerblue"), strict=True):

@@ -8,7 +8,9 @@ them, coarse to fine, and a Kalman filter carries it to the next frame.
 
 from bayestrack.pose._camera import PinholeCamera
 from bayestrack.pose._icp import Alignment, trimmed_icp
-from bayestrack.pose._mesh import Mesh
+from bayestrack.pose._mesh import Mesh, VisiblePoints
+from bayestrack.pose._raster import rasterize
+from bayestrack.pose._rigid import as_pose
 from bayestrack.pose._tracker import PoseEstimate, PoseTracker, find_pose
 
 __all__ = [
@@ -17,6 +19,9 @@ __all__ = [
     "PinholeCamera",
     "PoseEstimate",
     "PoseTracker",
+    "VisiblePoints",
+    "as_pose",
     "find_pose",
+    "rasterize",
     "trimmed_icp",
 ]

@@ -1,4 +1,4 @@
-"""Dead reckoning for the turn of a nearly round object, such as a mug whose handle is hidden."""
+"""The turn of a nearly round object, such as a mug, while its handle is hidden."""
 
 import math
 from collections import deque
@@ -7,56 +7,108 @@ from statistics import median
 import numpy as np
 
 from bayestrack._types import Floats
-from bayestrack.pose._fit import Fit
-from bayestrack.pose._mesh import Mesh
+from bayestrack.pose._fit import Fit, Fitter, Look
+from bayestrack.pose._ground import Ground
+from bayestrack.pose._handle import ANGLES, Handle
+from bayestrack.pose._lines import Pixels
 from bayestrack.pose._motion import LOOSE, Motion
-from bayestrack.pose._rigid import eye_of, moved
+from bayestrack.pose._rigid import eye_of
 from bayestrack.pose._solve import inverse
 from bayestrack.pose._viewpoint import look_at_origin
 
+UNKNOWN = math.pi / math.sqrt(3)  # the deviation of a uniform angle
+
 _BLIND = 0.06  # radii that the lines move for a radian; less is the roughness of the mesh
+_PLAIN = 0.1
 _TEXTURED = 0.2
+_SHOWING = 0.08  # the share of the handle that has to stick out
 _SIGHTINGS = 12  # frames with the turn in view, before their rate is trusted
 _MEMORY = 48  # frames
 _STILL = 0.001  # radians a frame
+_DRIFT = 0.03  # radians a frame, by which a turn that nothing shows may differ from its rate
+# A large turn does not move the pose along a straight line.
+_BEND = np.diag([0.03, 0.03, 0.03, 0.04, 0.04, 0.04]) ** 2
 
 
 class BlindTurn:
-    """While the turn cannot be seen, the camera's bearing from the object goes on as it did.
+    """Carries on the camera's bearing from the object, while the object does not show it.
 
-    The motion filter would follow noise, and would carry on the camera's pans, which leave the
-    bearing unchanged.
+    The bearing changes as the ground around the object says, unless that has disagreed with the
+    handle; else as it did before. The motion filter would follow noise, and would carry on the
+    camera's pans, which leave the bearing unchanged.
     """
 
-    def __init__(self, mesh: Mesh, pose: Floats) -> None:
-        axis = mesh._round_axis
-        self._axes = None if axis is None else look_at_origin(-axis[3:])
-        self._bearings: deque[float] = deque(maxlen=_MEMORY)
-        self._sightings = 0
-        if self._axes is not None:
-            x, y, _ = self._axes @ eye_of(pose)
-            self._bearings.append(math.atan2(y, x))
+    def __init__(self, fitter: Fitter, handle: Handle, pose: Floats, deviation: float) -> None:
+        self._fitter, self._handle = fitter, handle
+        self._axes, self._ground = look_at_origin(-handle.axis), Ground()
+        self._by_ground = self._by_handle = 0.0  # fading sums of the turns that both have seen
+        self.restart(pose, deviation)
 
-    def corrected(self, motion: Motion, fit: Fit) -> Motion:
-        if self._axes is None:
-            return motion
-        x, y, z = self._axes @ eye_of(motion.pose)
-        last, axis = self._bearings[-1], motion.pose[:3, :3] @ self._axes[2]
+    def restart(self, pose: Floats, deviation: float) -> None:
+        x, y, _ = self._eye(pose)
+        self._bearings = deque([math.atan2(y, x)], maxlen=_MEMORY)
+        self._sightings, self._wait, self._deviation = 0, 0, deviation
+
+    def widen(self, cov: Floats, pose: Floats) -> None:
+        """Add the unseen turn to the covariance of a pose, in place."""
+        if self._deviation > 0.003:
+            step = self._deviation * (self._handle.step @ pose[:3, :3].T).ravel()
+            cov += np.outer(step, step) + self._deviation**2 * _BEND
+
+    def proposal(self, frame: Pixels, look: Look, pose: Floats) -> Floats | None:
+        """The pose at another turn, if the colors beside the body say that the handle is there."""
+        self._wait -= 1
+        if self._wait > 0:
+            return None
+        self._wait = 2 if self._deviation > 0.05 else 8
+        scores = self._handle.scan(frame, self._fitter.camera, look.votes[-1], pose)
+        scores -= 0.02 * np.abs(ANGLES)
+        best, now = int(scores.argmax()), len(ANGLES) // 2
+        if scores[best] > scores[now] + _SHOWING:
+            return self._handle.turned(pose, ANGLES[best])
+        if scores[now] > _SHOWING + max(scores[np.abs(ANGLES) > 1].max(), 0):
+            self._deviation = min(self._deviation, 0.1)
+        return None
+
+    def corrected(self, frame: Pixels, motion: Motion, fit: Fit) -> Motion:
+        x, y, z = self._eye(motion.pose)
+        last, axis = self._bearings[-1], motion.pose[:3, :3] @ self._handle.axis
         change = math.remainder(math.atan2(y, x) - last, math.tau)
-        grip = _grip(fit.information, axis)
-        blind = grip < _BLIND
-        if self._sightings >= _SIGHTINGS and grip < _TEXTURED:  # faint marks are worse than a rate
-            blind = _grip(fit.anchored, axis) < _BLIND
-        self._sightings += not blind
+        by_ground = self._ground_turn(frame, motion.pose, axis, z)
+        believed = abs(self._by_ground - self._by_handle) < 0.04 + 0.3 * abs(self._by_handle)
+        grip, own = _grip(fit.information, axis), _grip(fit.anchored, axis)
+        if self._handle.is_hidden(motion.pose):  # the lines of a sliver would hold to the body
+            grip, own = math.sqrt(max(grip**2 - own**2, 0.0)), 0.0
+        if grip < _TEXTURED and (self._sightings >= _SIGHTINGS or by_ground):
+            grip = own  # faint marks are worse than a rate
+        if grip >= _BLIND:
+            self._by_ground = 0.95 * self._by_ground + (by_ground or 0.0)
+            self._by_handle = 0.95 * self._by_handle + change
+            self._sightings += 1
+        if by_ground is not None and believed:
+            blind, wanted = grip < _PLAIN, by_ground
+        else:
+            blind, wanted = grip < _BLIND, self._extrapolated() - last
+        # A ground that stands still says nothing of an object that spins on it.
+        drift = 0.2 * abs(wanted) + _DRIFT * (not believed or abs(by_ground or 0.0) < 0.006)
+        held = own > _PLAIN and self._deviation < 0.3  # else the lines may hold to something else
+        self._deviation = self._deviation / 2 if held else min(self._deviation + drift, UNKNOWN)
         if blind and math.hypot(x, y) > abs(z) / 2:
-            wanted = self._extrapolated() - last
-            step = np.append(np.zeros(3), (change - wanted) * axis)
-            motion = motion._replace(
-                pose=moved(motion.pose, step), velocity=motion.velocity + step / 4
-            )
-            change = wanted
+            pose, step = self._handle.turned(motion.pose, change - wanted), (change - wanted) * axis
+            velocity = motion.velocity + np.append(np.zeros(3), step / 4)
+            motion, change = motion._replace(pose=pose, velocity=velocity), wanted
         self._bearings.append(last + change)
         return motion
+
+    def _eye(self, pose: Floats) -> list[float]:
+        eye: list[float] = (self._axes @ (eye_of(pose) - self._handle.pivot)).tolist()
+        return eye
+
+    def _ground_turn(self, frame: Pixels, pose: Floats, axis: Floats, eye: float) -> float | None:
+        """An object that stands does so on the end that is away from the camera."""
+        pivot, height = self._handle.pivot, self._handle.ends[eye < 0]
+        foot = pose[:3, :3] @ pivot + pose[:3, 3] + height * axis
+        return self._ground.turn(frame, self._fitter.camera._lens, foot, axis)
 
     def _extrapolated(self) -> float:
         """By medians, since the last sightings of a vanishing handle lag behind it."""

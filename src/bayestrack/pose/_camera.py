@@ -66,7 +66,8 @@ class PinholeCamera:
         result = _project_all(self._lens, points)
         return result[:, :2], result[:, 2:].reshape(-1, 2, 3)
 
-    def _check_frame(self, shape: tuple[int, ...]) -> None:
+    def check_frame(self, shape: tuple[int, ...]) -> None:
+        """Raise a ValueError if frames of this (height, width) cannot come from this camera."""
         height, width = shape[:2]
         if self.size is not None and tuple(self.size) != (width, height):
             raise ValueError(

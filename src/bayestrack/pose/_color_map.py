@@ -1,10 +1,9 @@
 """Coarse maps of where the object's colors are in a frame."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bayestrack._compile import fast_kernel
-from bayestrack._types import Floats, Floats32, Ints
+from bayestrack._types import Bools, Floats, Floats32, Ints
 from bayestrack.color_histogram import bhattacharyya_distance
 from bayestrack.pose._fit import Look
 from bayestrack.pose._lines import Pixels
@@ -81,11 +80,22 @@ def peaks(scores: Floats32, count: int, apart: int, least: float) -> list[tuple[
     return found
 
 
-def blobs(votes: Floats32, stride: int, allowed: NDArray[np.bool_], count: int) -> list[Floats]:
-    """The boxes of the largest patches of the object's colors that touch the allowed cells."""
+def blobs(
+    votes: Floats32, stride: int, allowed: Bools, count: int, bridge: int = 0
+) -> list[Floats]:
+    """The boxes of the largest patches of the object's colors that touch the allowed cells.
+
+    A positive `bridge` joins patches across gaps of twice as many cells, such as a thin stem
+    leaves. A negative one cuts off what is as thin, such as clutter of the same color.
+    """
     from scipy import ndimage
 
-    labels, n = ndimage.label(ndimage.uniform_filter(votes, 3) > -0.2)
+    own = ndimage.uniform_filter(votes, 3) > -0.2
+    size = 2 * abs(bridge) + 1
+    labels, n = ndimage.label(
+        ndimage.maximum_filter(ndimage.minimum_filter(own, size) if bridge < 0 else own, size)
+    )
+    labels *= own
     masses = np.bincount(labels.ravel(), (votes.clip(0) * allowed).ravel(), n + 1)[1:]
     spans = ndimage.find_objects(labels)
     boxes = []

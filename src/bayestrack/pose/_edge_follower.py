@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from bayestrack._types import Floats
-from bayestrack.pose._fit import Fitter
-from bayestrack.pose._follower import LOST, Belief
+from bayestrack.pose._belief import LOST, Belief
+from bayestrack.pose._fit import Fit, Fitter
 from bayestrack.pose._icp import Target, levenberg_marquardt, linearize
 from bayestrack.pose._lines import NU, NV, SCALE, Pixels, U, V, project_lines
 from bayestrack.pose._rigid import moved, step_between
@@ -31,12 +31,17 @@ class _Result(NamedTuple):
 
 class EdgeFollower:
     def __init__(
-        self, fitter: Fitter, frame: Pixels, pose: Floats, rng: np.random.Generator
+        self,
+        fitter: Fitter,
+        frame: Pixels,
+        pose: Floats,
+        found: Sequence[Fit],
+        rng: np.random.Generator,
     ) -> None:
         self._fitter, self._rng, self._velocity = fitter, rng, np.zeros(6)
         first = self._fit(frame, pose)
         self._usual = min(max(first.matched, 0.6), 0.8)
-        self.belief = Belief.seen(pose, first.information, self._confidence(first))
+        self.belief = Belief.seen(pose, first.information, first.matched, self._confidence(first))
 
     def step(self, frame: Pixels, positions: Floats | None, taken: Sequence[Floats]) -> Belief:
         last = self.belief
@@ -48,7 +53,7 @@ class EdgeFollower:
         if confidence < (LOST if last.visible else _FOUND):
             self.belief = last.lost(confidence)
         else:
-            self.belief = Belief.seen(best.pose, best.information, confidence)
+            self.belief = Belief.seen(best.pose, best.information, best.matched, confidence)
         change = step_between(last.pose, self.belief.pose).clip(-0.3, 0.3)
         self._velocity = 0.6 * self._velocity + 0.35 * change * last.visible
         return self.belief

@@ -76,6 +76,7 @@ class Fit(NamedTuple):
     viewpoint: Viewpoint
     trust: Floats  # for each contour point
     cues: Cues  # the lines of the last stage
+    shading: float = 0.0  # if it has been examined
 
     def unmarked(self) -> "Fit":
         return self._replace(counts=self.counts * [1, 1, 1, 0])
@@ -92,6 +93,14 @@ class Fit(NamedTuple):
         """How much of the object the frame bears out, from 0 to 1."""
         # A few lines at the border of the frame agree with anything.
         return self.mean(self.support) * min(self.in_view / 0.4, 1.0)
+
+    def quality(self) -> float:
+        """How closely the frame has the mesh's outline and edges. Clutter gives up to 0.35."""
+        color, contour, inner, _ = ((self.support + self.exact) / 2).tolist()
+        outline, lengths = (color + contour) / 2, self.viewpoint.lengths
+        # Few inner edges are easily matched, so they cannot make up for a poor outline.
+        gain = 0.4 * lengths[1] / max(sum(lengths), 1e-9) * min(inner - outline, 0.15)
+        return float((outline + gain) * min(self.in_view / 0.6, 1.0))
 
 
 class Fitter:

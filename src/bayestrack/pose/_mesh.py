@@ -2,15 +2,18 @@
 
 import itertools
 import math
+from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bayestrack._types import Floats, Ints
+from bayestrack._types import Floats, Floats32, Ints
+from bayestrack.pose._handle import Handle
+from bayestrack.pose._rigid import as_pose, eye_of
 from bayestrack.pose._simplify import BUDGET, simplified
-from bayestrack.pose._symmetry import find_round_axis, find_spin_axes, second_moments
+from bayestrack.pose._symmetry import Skin, find_mirrors, find_round_axis, find_spin_axes
 from bayestrack.pose._viewpoint import Viewpoint, sample_viewpoint
 
 MAX_FACES = 2_000_000
@@ -19,6 +22,21 @@ _FEW_FACES = 200
 _CREASE = math.cos(math.radians(35))
 _SHELL = 0.05  # step in radius/distance between the spheres that viewpoints lie on
 _MAX_VIEWPOINTS = 10_000  # 10 kB each
+
+
+@dataclass(frozen=True, eq=False)
+class VisiblePoints:
+    """Points of a mesh that a camera sees, in the camera's axes.
+
+    Attributes
+    ----------
+    contour, edges, surface : (n, 3) arrays
+        On its outline; on its creases and inner outlines; and on its faces, away from both.
+    """
+
+    contour: Floats
+    edges: Floats
+    surface: Floats
 
 
 class Mesh:
@@ -82,14 +100,26 @@ class Mesh:
         return find_spin_axes(vertices[faces], partial(sample_viewpoint, *self._surface))
 
     @cached_property
-    def _principal_axes(self) -> Floats:
+    def _mirrors(self) -> Floats:
         vertices, faces, _, _ = self._surface
-        return np.linalg.eigh(second_moments(vertices[faces])[0])[1].T
+        return find_mirrors(vertices[faces], self._skin)
 
     @cached_property
-    def _round_axis(self) -> Floats | None:
+    def _handle(self) -> Handle | None:
         vertices, faces, _, _ = self._surface
-        return None if len(self.spin_axes) else find_round_axis(vertices[faces])
+        step = None if len(self.spin_axes) else find_round_axis(vertices[faces])
+        return None if step is None else Handle.about(step, self._skin.points, self._skin.holds)
+
+    @cached_property
+    def _skin(self) -> Skin:
+        vertices, faces, _, _ = self._surface
+        return Skin(vertices[faces])
+
+    def _same_shape(self, turn: Floats) -> bool:
+        """Whether a rotation is small, or a symmetry, or moves only a handle."""
+        if self._handle:
+            return bool(self._handle.axis @ turn @ self._handle.axis > 0.99)
+        return bool(self._skin.holds(self._skin.points[:500] @ turn.T).mean() > 0.99)
 
     def prepare(self, distance: float) -> None:
         """Work out now every viewpoint at this distance, so that no frame has to wait for one."""
@@ -101,6 +131,21 @@ class Mesh:
             for cell in itertools.product(span, span, span):
                 if max(map(abs, cell)) == self._steps:
                     self._viewpoint_of((*cell, shell))
+
+    def visible_points(self, pose: ArrayLike) -> VisiblePoints:
+        """What tracking sees of the mesh at a camera-from-object pose."""
+        placed = as_pose(pose)
+        view = self._seen_from(*(eye_of(placed) - self.centre) / self.radius)
+        parts = view.contour, view.inner, view.surface
+        return VisiblePoints(*(self._placed(part[:, :3], placed) for part in parts))
+
+    def bounds(self, pose: ArrayLike) -> tuple[Floats, Floats]:
+        """The lowest and highest corners of the box around the mesh, once a pose has moved it."""
+        points = self._placed(self._surface[0], as_pose(pose)).T.copy()
+        return points.min(axis=1), points.max(axis=1)
+
+    def _placed(self, in_radii: Floats | Floats32, pose: Floats) -> Floats:
+        return np.asarray((in_radii * self.radius + self.centre) @ pose[:3, :3].T + pose[:3, 3])
 
     def _seen_from(self, x: float, y: float, z: float) -> Viewpoint:
         """The viewpoint nearest to an eye, given in radii from the centre."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from bayestrack._compile import fast_kernel
 from bayestrack._types import Floats
-from bayestrack.kalman._update import condition
+from bayestrack.kalman import square_root_update
 from bayestrack.pose._rigid import moved
 from bayestrack.pose._solve import cholesky, inverse, solve_lower
 
@@ -17,7 +17,7 @@ _SURPRISE = np.diag([0.5, 0.5, 0.15, 0.04, 0.04, 0.04]) ** 2
 GUESS = np.diag([1.0, 1.0, 1.0, 0.2, 0.2, 0.2]) ** 2
 LOOSE = np.linalg.inv(GUESS)
 
-_ORIGIN, _UNIT_NOISE = np.zeros((1, 12)), np.eye(6)
+_ORIGIN, _UNIT_NOISE = np.zeros(12), np.eye(6)
 
 
 class Motion(NamedTuple):
@@ -48,10 +48,11 @@ class Motion(NamedTuple):
         factor, readings, observation, unrest = _prepare(
             self.cov, self.unrest, offset, information, spin
         )
-        factor, result = condition(_ORIGIN, factor, readings, observation, _UNIT_NOISE)
-        change = result.mean.reshape(12)
-        velocity = _adapt(self.velocity, unrest, change, spin)
-        return Motion(moved(self.expected(), change[:6]), velocity, factor.dot(factor.T), unrest)
+        result = square_root_update(
+            _ORIGIN, factor, readings, observation=observation, observation_factor=_UNIT_NOISE
+        )
+        velocity = _adapt(self.velocity, unrest, result.mean, spin)
+        return Motion(moved(self.expected(), result.mean[:6]), velocity, result.cov, unrest)
 
 
 @fast_kernel

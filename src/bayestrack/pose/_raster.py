@@ -3,19 +3,47 @@
 import math
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from bayestrack._compile import fast_kernel
 from bayestrack._types import Floats, Floats32, Ints
 
 
-@fast_kernel
-def rasterize(points: Floats, faces: Ints, nearness: Floats32, face_at: NDArray[np.int32]) -> None:
-    """Draw both sides of each face, keeping 1/z and the index of the nearest at each pixel.
+def rasterize(
+    points: ArrayLike, faces: ArrayLike, size: tuple[int, int]
+) -> tuple[Floats32, NDArray[np.int32]]:
+    """The nearest face at each pixel of an image, whichever way it is wound.
 
-    `points` holds (u z, v z, z). The edge functions are homogeneous, so a face that reaches
-    behind the camera needs no clipping.
+    Parameters
+    ----------
+    points : (n, 3) array
+        Points in the camera's axes, multiplied by the camera matrix: (u z, v z, z).
+    faces : (m, 3) array
+    size : (width, height)
+
+    Returns
+    -------
+    nearness, face : (height, width) arrays
+        1 / z and the face's index; 0 and -1 where there is none.
+
+    Examples
+    --------
+    >>> rasterize([[-1, -1, 1], [2.5, -1, 1], [-1, 2.5, 1]], [[0, 1, 2]], (2, 2))[1].tolist()
+    [[0, 0], [0, -1]]
     """
+    placed, corners = np.array(points, np.float64, order="C"), np.array(faces, np.int64, order="C")
+    if placed.shape[1:] != (3,) or corners.shape[1:] != (3,):
+        raise ValueError("points and faces must both have three columns")
+    if corners.size and not 0 <= corners.min() <= corners.max() < len(placed):
+        raise ValueError(f"faces must index the {len(placed)} points, from 0")
+    nearness, face_at = np.zeros(size[::-1], np.float32), np.full(size[::-1], -1, np.int32)
+    _draw(placed, corners, nearness, face_at)
+    return nearness, face_at
+
+
+@fast_kernel
+def _draw(points: Floats, faces: Ints, nearness: Floats32, face_at: NDArray[np.int32]) -> None:
+    """The edge functions are homogeneous, so a face behind the camera needs no clipping."""
     height, width = nearness.shape
     pixels = np.empty((len(points), 2))
     for i in range(len(points)):

@@ -8,8 +8,10 @@ from bayestrack._types import Bools, Floats, Floats32
 from bayestrack.pose._atlas import Guess, guesses_in_box
 from bayestrack.pose._color_map import against_frame, bin_map, blobs, correlate, peaks
 from bayestrack.pose._fit import COARSE, FINE, Fit, Fitter, Look
+from bayestrack.pose._lead import SHADING
 from bayestrack.pose._lines import NU, NV, SCALE, Pixels, U, V, project_lines
 from bayestrack.pose._motion import LOOSE
+from bayestrack.pose._portrait import examined
 from bayestrack.pose._rigid import moved
 from bayestrack.pose._start import turned
 from bayestrack.pose._viewpoint import INSIDE
@@ -38,6 +40,7 @@ def search_frame(
     positions: Floats | None,
     taken: Sequence[Floats],
     rng: np.random.Generator,
+    hunches: Sequence[Floats] = (),
 ) -> tuple[Fit, Look] | None:
     """The best fit at any rotation, near `positions` or anywhere, but not in the `taken` boxes."""
     poses = [pose]
@@ -60,7 +63,15 @@ def search_frame(
         allowed[top : bottom + 1, left : right + 1] = False
     guesses = [Guess(guess) for guess in poses]
     guesses += _shifted(fitter, frame, poses[-1], votes, stride, allowed)
-    patches = blobs(np.where(allowed | (not taken), votes, -1), stride, allowed, 4)
+    for hunch in hunches:
+        guesses += _shifted(fitter, frame, hunch, votes, stride, allowed)
+    patches = blobs(
+        np.where(allowed | (not taken), votes, -1),
+        stride,
+        allowed,
+        4,
+        rng.choice([-3, -2, 0, 0, 2, 5]),
+    )
     # The largest patch, and one other by lot, so that in time a decoy does not hide the object.
     for box in patches[:1] + [
         patches[i] for i in 1 + rng.permutation(max(len(patches) - 1, 0))[:1]
@@ -79,7 +90,12 @@ def search_frame(
     def rate(fit: Fit) -> float:
         # Of two poses that fit alike, as a cube's do, the one nearer the last is likelier.
         nearness = float(np.vdot(fit.pose[:3, :3], pose[:3, :3]))
-        return fit.unmarked().evidence() + 0.1 * float(fit.support[3]) + 0.02 * nearness
+        return (
+            fit.unmarked().evidence()
+            + 0.1 * float(fit.support[3])
+            + 0.02 * nearness
+            + SHADING * fit.shading
+        )
 
     guesses = [guess for guess in guesses if nearest < guess.pose[2, 3] < farthest]
     fits = [_quick(fitter, frame, wide, guess, LOOSE) for guess in guesses]
@@ -88,12 +104,19 @@ def search_frame(
         if fit.evidence() > 0.25:
             local = look.blended(fitter.colors(frame, fit.pose), 0.0, 0.8)
             fit = _best(fitter, frame, local, [Guess(fit.pose), *turned(fit.pose, 0.25)], LOOSE)
-            found.append((fitter.fit(frame, local, fit.pose, LOOSE, FINE + FINE[1:]), local))
+            fit = fitter.fit(frame, local, fit.pose, LOOSE, FINE + FINE[1:])
+            found.append((examined(fitter, frame, fit), local))
     return max(
         (pair for pair in found if is_possible(pair[0])),
         key=lambda pair: rate(pair[0]),
         default=None,
     )
+
+
+def adapted(fitter: Fitter, frame: Pixels, fit: Fit, look: Look) -> tuple[Fit, Look]:
+    """A find, fitted again by its own colors: a new side or a new light has new shades."""
+    look = look.blended(fitter.colors(frame, fit.pose), 0.5, 0.5).unmarked()
+    return examined(fitter, frame, fitter.fit(frame, look, fit.pose, LOOSE, FINE)), look
 
 
 def _stride(fitter: Fitter, pose: Floats) -> int:

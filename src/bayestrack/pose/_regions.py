@@ -30,7 +30,8 @@ FOREGROUND, BACKGROUND = 0, 1
 
 _MODEL = ColorModel(hue_bins=18, saturation_bins=3, luminance_bins=20, min_chroma=0.07)
 _SHADES = 5
-_N_COLORED = _MODEL.hue_bins * _MODEL.saturation_bins * _SHADES
+_PER_HUE = _MODEL.saturation_bins * _SHADES
+_N_COLORED = _MODEL.hue_bins * _PER_HUE
 N_BINS = _N_COLORED + _MODEL.luminance_bins
 
 _REACH = 7  # places for the contour on each side of the projected one, in segments
@@ -55,6 +56,12 @@ def bin_table() -> Bins:
     shades = colors.max(axis=2).ravel() * _SHADES // 256
     split = np.where(bins < n_colored, bins * _SHADES + shades, bins + n_colored * (_SHADES - 1))
     return split.astype(np.uint16)
+
+
+def bins_of(colors: Image) -> Bins:
+    """The bins of colors (..., 3), or of grays (..., 1)."""
+    keys = np.broadcast_to(colors >> 3, (*colors.shape[:-1], 3)) @ [1 << 10, 1 << 5, 1]
+    return np.asarray(bin_table()[keys])
 
 
 def without_shades(histogram: Floats32) -> Floats32:
@@ -209,15 +216,21 @@ def blend_colors(
     # The whole contour's colors, each also lent to its other shades, which a turn may bring.
     overall = np.empty((2, N_BINS), np.float32)
     for side in range(2):
-        for color in range(N_BINS):
-            if color < _N_COLORED:
-                first = color - color % _SHADES
-                last = first + _SHADES
-            else:
-                first, last = max(color - 1, _N_COLORED), min(color + 2, N_BINS)
-            overall[side, color] = 0.4 * blended[side, N_SECTORS, color]
-            for shade in range(first, last):
-                overall[side, color] += 0.05 * blended[side, N_SECTORS, shade]
+        whole = blended[side, N_SECTORS]
+        for hue in range(0, _N_COLORED, _PER_HUE):
+            paler = np.float32(0)  # bright light also changes the saturation, if less readily
+            for color in range(hue, hue + _PER_HUE):
+                paler += np.float32(0.008) * whole[color]
+            for first in range(hue, hue + _PER_HUE, _SHADES):
+                lent = paler
+                for color in range(first, first + _SHADES):
+                    lent += np.float32(0.042) * whole[color]
+                for color in range(first, first + _SHADES):
+                    overall[side, color] = 0.4 * whole[color] + lent
+        for color in range(_N_COLORED, N_BINS):
+            overall[side, color] = 0.4 * whole[color]
+            for shade in range(max(color - 1, _N_COLORED), min(color + 2, N_BINS)):
+                overall[side, color] += 0.05 * whole[shade]
     votes = np.empty((N_SECTORS + 1, N_BINS), np.float32)
     lean, unknown = np.float32(0.001), np.float32(0.002)
     for sector in range(N_SECTORS + 1):

@@ -11,7 +11,10 @@ from bayestrack.pose._camera import as_numbers
 
 
 def as_pose(values: ArrayLike, name: str = "the pose") -> Floats:
-    """A rigid 4x4 matrix. A rotation that was rounded to two decimals is made exact again."""
+    """A checked copy of a rigid 4x4 matrix. Errors call it by `name`.
+
+    A rotation that was rounded, even to two decimals, is made exact again.
+    """
     pose = as_numbers(values, name)
     if pose.shape != (4, 4):
         raise ValueError(f"{name} must be a 4x4 matrix [[R, t], [0, 1]], not of shape {pose.shape}")
@@ -48,10 +51,21 @@ def moved(pose: Floats, step: Floats) -> Floats:
     return result
 
 
+def turned_by(pose: Floats, turn: Floats) -> Floats:
+    """The pose after a rotation (3, 3) in the object's own axes."""
+    result = pose.copy()
+    result[:3, :3] = pose[:3, :3] @ turn
+    return result
+
+
+def reflection(normal: Floats) -> Floats:
+    return np.asarray(np.eye(3) - 2 * np.outer(normal, normal) / (normal @ normal))
+
+
 def screwed(pose: Floats, step: Floats) -> Floats:
     """A large step as a turn about a fixed axis: a mug's own misses the centroid of its mesh."""
     pivot = np.cross(step[3:], step[:3]) / (step[3:] @ step[3:] + 1e-12)
-    pivot /= max(2 * np.linalg.norm(pivot), 1.0)  # a far one holds only for small turns
+    pivot /= max(float(np.linalg.norm(pivot)), 1.0)  # a far one holds only for small turns
     result = moved(pose, np.append(np.zeros(3), step[3:]))
     result[:3, 3] += pivot - result[:3, :3] @ pose[:3, :3].T @ pivot
     return result

@@ -1,7 +1,8 @@
 """The first pose: checked if it is given, else found from a box or a cloud of positions."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,12 +10,31 @@ from bayestrack._types import Floats
 from bayestrack.pose._atlas import Guess, guesses_in_box
 from bayestrack.pose._color_map import bin_map, box_colors, salient_boxes
 from bayestrack.pose._fit import COARSE, FINE, Fit, Fitter, Look
+from bayestrack.pose._lead import SHADING
 from bayestrack.pose._lines import Pixels
+from bayestrack.pose._lookalikes import with_lookalikes
 from bayestrack.pose._motion import LOOSE
+from bayestrack.pose._portrait import examined
 from bayestrack.pose._rigid import moved, step_between
-from bayestrack.pose._rival import best_lookalike
 
 MIN_RADIUS = 4.0  # pixels
+
+_CONVINCING, _BEYOND_DOUBT = 0.4, 0.6  # qualities of a fit
+_SCALES = (0.95, 0.8, 0.68, 1.1)  # of a box, which is more often loose than tight
+
+
+class Start(NamedTuple):
+    score: float  # can be compared between meshes
+    fits: list[Fit]  # the best first
+
+    @property
+    def pose(self) -> Floats:
+        return self.fits[0].pose
+
+    @property
+    def convincing(self) -> bool:
+        """Whether it fits better than a search through clutter would make it."""
+        return self.fits[0].quality() > _CONVINCING
 
 
 def check_start(fitter: Fitter, frame: Pixels, pose: Floats, translation: Floats) -> None:
@@ -47,10 +67,8 @@ def _share_in_view(fitter: Fitter, frame: Pixels, pose: Floats) -> float:
     return float(((pixels >= 0) & (pixels < frame[1:3])).all(axis=1).sum() / max(len(pixels), 1))
 
 
-def pose_in_box(
-    fitter: Fitter, frame: Pixels, box: Floats, up: Floats | None = None
-) -> tuple[float, Floats]:
-    """The best pose for a rough box, after a score that can be compared between meshes.
+def pose_in_box(fitter: Fitter, box: Floats, frame: Pixels, up: Floats | None = None) -> Start:
+    """The best pose for a rough box.
 
     `up`, in the camera's axes, slightly favours poses that point the mesh's z that way.
     """
@@ -59,7 +77,8 @@ def pose_in_box(
         upright = 0.0 if up is None else 0.06 * float(pose[:3, 2] @ up) ** 9
         return _agreement(fitter.box(pose), box) * (1 + upright)
 
-    return _search(fitter, frame, box, plausibility, effort=3)
+    boxes = (box + np.append(box[2:], -2 * box[2:]) * (1 - scale) / 2 for scale in _SCALES)
+    return _best_of(_search(fitter, frame, tried, plausibility, effort=3) for tried in boxes)
 
 
 def pose_near(fitter: Fitter, frame: Pixels, start: Floats) -> Floats:
@@ -69,10 +88,10 @@ def pose_near(fitter: Fitter, frame: Pixels, start: Floats) -> Floats:
         step = step_between(start, pose) / [0.5, 0.5, 1.0, 0.35, 0.35, 0.35]
         return float(1 / (1 + (step @ step) ** 2))
 
-    return _search(fitter, frame, fitter.box(start), plausibility, 2, start)[1]
+    return _search(fitter, frame, fitter.box(start), plausibility, 2, start).pose
 
 
-def pose_in_cloud(fitter: Fitter, frame: Pixels, positions: Floats) -> tuple[float, Floats]:
+def pose_in_cloud(fitter: Fitter, positions: Floats, frame: Pixels) -> Start:
     """Search the places of the cloud whose colors stand out most from their surroundings."""
     pixels = fitter.camera.project(positions)
     seen = ((pixels >= 0) & (pixels < frame[1:3])).all(axis=1)
@@ -89,9 +108,20 @@ def pose_in_cloud(fitter: Fitter, frame: Pixels, positions: Floats) -> tuple[flo
     squares = np.hstack([pixels[seen] - radii, 2 * radii, 2 * radii])[:: len(radii) // 300 + 1]
     boxes = salient_boxes(frame, squares)
     found = [_search(fitter, frame, box, plausibility, effort=1) for box in boxes]
-    best = sorted(found, key=lambda pair: -pair[0])[:2]
-    found = [_search(fitter, frame, fitter.box(pose), plausibility, effort=3) for _, pose in best]
-    return max(found + best, key=lambda pair: pair[0])
+    found.sort(key=lambda start: -start.score)
+    boxes = [fitter.box(start.pose) for start in found[:5]]
+    return _best_of((_search(fitter, frame, box, plausibility, effort=3) for box in boxes), 2)
+
+
+def _best_of(starts: Iterable[Start], least: int = 1) -> Start:
+    """Of at least this many; more are worked out only while none is beyond doubt."""
+    tried: list[Start] = []
+    for start in starts:
+        tried.append(start)
+        best = max(tried, key=lambda start: start.score)
+        if len(tried) >= least and best.fits[0].quality() > _BEYOND_DOUBT:
+            break
+    return best
 
 
 def _search(
@@ -101,20 +131,20 @@ def _search(
     plausibility: Callable[[Floats], float],
     effort: int,
     toward: Floats | None = None,
-) -> tuple[float, Floats]:
+) -> Start:
     """Each round matches outlines to the colors, fits the best, and learns from the winner."""
     stride = max(1, round(math.sqrt(box[2] * box[3]) / 40))
     bins = bin_map(frame, stride)
     look = Look.blank().blended(box_colors(bins, stride, box), 1.0, 1.0)
 
     def rate(fit: Fit) -> float:
-        return (fit.evidence() + fit.mean(fit.exact)) / 2 * plausibility(fit.pose)
+        return (fit.quality() + SHADING * fit.shading) * plausibility(fit.pose)
 
     def polish(fit: Fit) -> Fit:
         for stages in (COARSE[1:] + FINE[:1], FINE, FINE):
             own = look.blended(fitter.colors(frame, fit.pose), 0.5, 0.7)
             fit = fitter.fit(frame, own, fit.pose, LOOSE, stages)
-        return fit
+        return examined(fitter, frame, fit)
 
     best: list[Fit] = []
     around = box
@@ -131,12 +161,30 @@ def _search(
             for pose, viewpoint in guesses
         ]
         fits.sort(key=rate, reverse=True)
-        best = sorted(map(polish, fits[: 10 * effort] + best), key=rate, reverse=True)[:3]
+        fits = _distinct(fitter, fits, 10 * effort)
+        best = _distinct(fitter, sorted(map(polish, fits + best), key=rate, reverse=True), 4)
         look = look.blended(fitter.colors(frame, best[0].pose), 0.6, 0.6)
         around = fitter.box(best[0].pose) if rate(best[0]) > 0.1 else box
-    score, pose = rate(best[0]), best[0].pose
-    other = best_lookalike(fitter, frame, look, fitter.fit(frame, look, pose, LOOSE, FINE))
-    return score, other.pose if plausibility(other.pose) > plausibility(pose) - 0.05 else pose
+    score, least = rate(best[0]), plausibility(best[0].pose) - 0.05
+    if effort > 1:
+        best = [examined(fitter, frame, fitter.fit(frame, look, f.pose, LOOSE, FINE)) for f in best]
+        alike = with_lookalikes(fitter, frame, look, best)
+        best = [fit for fit in alike if plausibility(fit.pose) > least] or best
+    return Start(score, best)
+
+
+def _distinct(fitter: Fitter, fits: list[Fit], count: int) -> list[Fit]:
+    """The first fits, without those that repeat an earlier one, up to a symmetry."""
+    kept: list[Fit] = []
+    for fit in fits:
+        if len(kept) < count and not any(_repeats(fitter, fit.pose, k.pose) for k in kept):
+            kept.append(fit)
+    return kept
+
+
+def _repeats(fitter: Fitter, pose: Floats, other: Floats) -> bool:
+    near = math.dist(pose[:3, 3], other[:3, 3]) < 0.03 * pose[2, 3]
+    return near and fitter.mesh._same_shape(other[:3, :3].T @ pose[:3, :3])
 
 
 def turned(pose: Floats, angle: float) -> list[Guess]:

@@ -1,24 +1,52 @@
 """The turns that leave the outline of a surface as it was. The surface fits the unit sphere."""
 
+import itertools
 from collections.abc import Callable
 
 import numpy as np
 
-from bayestrack._types import Floats
+from bayestrack._types import Bools, Floats, Ints
+from bayestrack.pose._rigid import reflection
 from bayestrack.pose._viewpoint import Viewpoint, look_at_origin
 
 _TOLERANCE = 0.04  # of the radius: above the roughness of a scan, below the size of a handle
 _DISTANCE = 20.0
+_CELLS = 48
 
 
-def second_moments(corners: Floats) -> tuple[Floats, Floats]:
-    r"""Over the surface, the means of :math:`x x^T` and of :math:`m m^T`, with m = x × n."""
+class Skin:
+    """Points spread evenly over a surface, and the cells of a grid that are near it."""
+
+    def __init__(self, corners: Floats) -> None:
+        rng, areas = np.random.default_rng(0), _normals(corners)[1]
+        chosen = corners[rng.choice(len(corners), 20_000, p=areas / areas.sum())]
+        points = (rng.dirichlet(np.ones(3), (len(chosen), 1)) @ chosen)[:, 0]
+        self.points, self._near = points[:1500].copy(), np.zeros((_CELLS,) * 3, bool)
+        for shift in itertools.product((-_TOLERANCE, _TOLERANCE), repeat=3):
+            self._near[_cells(points + shift)] = True
+
+    def holds(self, points: Floats) -> Bools:
+        return np.asarray(self._near[_cells(points)])
+
+
+def _cells(points: Floats) -> tuple[Ints, ...]:
+    return tuple(((points.T + 1.2) * (_CELLS / 2.4)).astype(np.int64).clip(0, _CELLS - 1))
+
+
+def _normals(corners: Floats) -> tuple[Floats, Floats]:
+    """The unit normals of the faces, and twice their areas."""
     normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
     areas = np.linalg.norm(normals, axis=1) + 1e-300
+    return normals / areas[:, None], areas
+
+
+def _second_moments(corners: Floats) -> tuple[Floats, Floats]:
+    r"""Over the surface, the means of :math:`x x^T` and of :math:`m m^T`, with m = x × n."""
+    normals, areas = _normals(corners)
     # The middles of a triangle's sides integrate a quadratic exactly.
     points = (corners + np.roll(corners, 1, axis=1)) / 2
     points *= np.sqrt(areas / (3 * areas.sum()))[:, None, None]
-    moments = np.cross(points, (normals / areas[:, None])[:, None]).reshape(-1, 3)
+    moments = np.cross(points, normals[:, None]).reshape(-1, 3)
     return points.reshape(-1, 3).T @ points.reshape(-1, 3), moments.T @ moments
 
 
@@ -28,18 +56,31 @@ def find_spin_axes(corners: Floats, seen_from: Callable[[Floats], Viewpoint]) ->
     A turn about :math:`a` moves a surface point along its normal by :math:`a \cdot m`, so the axes
     that move the surface least are tried.
     """
-    motion, axes = np.linalg.eigh(second_moments(corners)[1])
+    motion, axes = np.linalg.eigh(_second_moments(corners)[1])
     kept = [axis for axis in axes.T[motion < 0.12**2] if _looks_alike(axis, seen_from)]
     return np.eye(3) if len(kept) > 1 else np.reshape(kept, (-1, 3))
 
 
+def find_mirrors(corners: Floats, skin: Skin) -> Floats:
+    """The normals of three planes at right angles, in which it is most nearly symmetric."""
+    normals, areas = _normals(corners)
+    principal = np.linalg.eigh(_second_moments(corners)[0])[1].T
+    # Those of a cube are arbitrary, so the axes of its largest faces are tried too.
+    first = normals[areas.argmax()]
+    second = normals[np.argmax(areas * (np.abs(normals @ first) < 0.1))]
+    of_faces = np.linalg.qr(np.column_stack([first, second]), "complete")[0].T
+
+    def likeness(axes: Floats) -> float:
+        return float(np.mean([skin.holds(skin.points @ reflection(axis)) for axis in axes]))
+
+    return np.asarray(max(principal, of_faces, key=likeness))
+
+
 def find_round_axis(corners: Floats) -> Floats | None:
     """The turn, as a step, about the axis of a shape that is round but for a handle or a spout."""
-    if np.linalg.eigvalsh(second_moments(corners)[1])[0] > 0.22**2:
+    if np.linalg.eigvalsh(_second_moments(corners)[1])[0] > 0.22**2:
         return None
-    normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
-    areas = np.linalg.norm(normals, axis=1) + 1e-300
-    normals /= areas[:, None]
+    normals, areas = _normals(corners)
     rows, weights = np.hstack([normals, np.cross(corners.mean(axis=1), normals)]), areas
     for _ in range(4):  # the faces that the turn moves count less and less
         cov = np.linalg.inv((rows.T * weights) @ rows / weights.sum() + 1e-6 * np.eye(6))

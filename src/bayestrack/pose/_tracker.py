@@ -1,7 +1,8 @@
 """The pose tracker that users call."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -9,14 +10,15 @@ from numpy.typing import ArrayLike
 
 from bayestrack._frames import as_box
 from bayestrack._types import Floats, Seed
+from bayestrack.pose._belief import Belief
 from bayestrack.pose._camera import PinholeCamera, as_numbers
 from bayestrack.pose._edge_follower import EdgeFollower
 from bayestrack.pose._fit import Fitter
-from bayestrack.pose._follower import Belief, Follower
-from bayestrack.pose._lines import as_pixels
+from bayestrack.pose._follower import Follower
+from bayestrack.pose._lines import Pixels, as_pixels
 from bayestrack.pose._mesh import Mesh
 from bayestrack.pose._rigid import as_pose, cross_matrix
-from bayestrack.pose._start import MIN_RADIUS, check_start, pose_in_box, pose_in_cloud
+from bayestrack.pose._start import MIN_RADIUS, Start, check_start, pose_in_box, pose_in_cloud
 
 _METHODS: dict[str, type[Follower | EdgeFollower]] = {"combined": Follower, "edges": EdgeFollower}
 
@@ -114,17 +116,20 @@ class PoseTracker:
         self.mesh, self.camera, self._fitter = mesh, camera, Fitter(mesh, camera)
         frame = as_pixels(first_frame)
         self._shape = frame[2], frame[1]
-        camera._check_frame(self._shape)
+        camera.check_frame(self._shape)
+        self._method, self._rng = _METHODS[method], np.random.default_rng(rng)
+        self._search: Callable[[Pixels], Start] | None = None  # until it has found the object
+        self._frames_searched = 0
         if pose is not None:
             given = as_pose(pose, "the start pose")
             start = given.copy()
             start[:3, 3] = (given[:3, :3] @ mesh.centre + given[:3, 3]) / mesh.radius
             check_start(self._fitter, frame, start, given[:3, 3])
+            self._follower = self._method(self._fitter, frame, start, [], self._rng)
         elif positions is not None:
-            start = pose_in_cloud(self._fitter, frame, self._in_radii(positions))[1]
+            self._begin(frame, partial(pose_in_cloud, self._fitter, self._in_radii(positions)))
         else:
-            start = pose_in_box(self._fitter, frame, _start_box(box, self._shape))[1]
-        self._follower = _METHODS[method](self._fitter, frame, start, np.random.default_rng(rng))
+            self._begin(frame, partial(pose_in_box, self._fitter, _start_box(box, self._shape)))
         self.estimate = self._report(self._follower.belief)
 
     def update(
@@ -155,7 +160,13 @@ class PoseTracker:
             change = as_pose(camera_motion, "camera_motion")
             change[:3, 3] /= self.mesh.radius
             self._follower.move_camera(change)
-        self.estimate = self._report(self._follower.step(pixels, cloud, boxes))
+        if self._search is None:
+            self._follower.step(pixels, cloud, boxes)
+        else:
+            self._frames_searched += 1
+            if self._frames_searched.bit_count() == 1:  # ever more rarely, since it is slow
+                self._begin(pixels, self._search)
+        self.estimate = self._report(self._follower.belief)
         return self.estimate
 
     def let_go(self) -> None:
@@ -168,9 +179,12 @@ class PoseTracker:
         """The image box (x, y, width, height) of the latest estimate."""
         return self._fitter.box(self._follower.belief.pose)
 
-    def _position_deviation(self) -> float:
-        """Of the mesh's centre, as a root mean square over the three axes."""
-        return self.mesh.radius * float(np.sqrt(np.trace(self._follower.belief.cov[:3, :3]) / 3))
+    def _begin(self, frame: Pixels, search: Callable[[Pixels], Start]) -> None:
+        start = search(frame)
+        self._follower = self._method(self._fitter, frame, start.pose, start.fits, self._rng)
+        self._search = None if start.convincing else search
+        if self._search:
+            self._follower.let_go()
 
     def _in_radii(self, positions: ArrayLike) -> Floats:
         cloud = np.atleast_2d(as_numbers(positions, "positions"))
@@ -204,10 +218,10 @@ def find_pose(
     """
     pixels = as_pixels(frame)
     shape = pixels[2], pixels[1]
-    camera._check_frame(shape)
+    camera.check_frame(shape)
     vertical = None if up is None else as_numbers(up, "up") / np.linalg.norm(as_numbers(up, "up"))
-    score, pose = pose_in_box(Fitter(mesh, camera), pixels, _start_box(box, shape), vertical)
-    return _in_units(pose, mesh), score
+    found = pose_in_box(Fitter(mesh, camera), _start_box(box, shape), pixels, vertical)
+    return _in_units(found.pose, mesh), found.score
 
 
 def _in_units(centred: Floats, mesh: Mesh) -> Floats:

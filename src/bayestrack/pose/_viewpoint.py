@@ -56,9 +56,7 @@ def sample_viewpoint(
     matrix = np.array([[focal, 0, middle], [0, focal, middle], [0, 0, 1]]) @ rotation
     back = rotation.T @ np.array([[1 / focal, 0, shift], [0, 1 / focal, shift], [0, 0, 1]])
     points = (vertices - eye) @ matrix.T
-    nearness = np.zeros((_SIDE, _SIDE), np.float32)
-    face_at = np.empty((_SIDE, _SIDE), np.int32)
-    rasterize(points, faces, nearness, face_at)
+    nearness, face_at = rasterize(points, faces, (_SIDE, _SIDE))
     pixels = points[:, :2] / points[:, 2:]
     probes, spacing = _place_probes(points, pixels, edges, nearness)
     kinds, order = _classify_probes(probes, points, pixels, faces)

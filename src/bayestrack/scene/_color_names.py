@@ -7,7 +7,6 @@ import numpy as np
 from bayestrack._types import Floats, Image
 from bayestrack.color_histogram import ColorModel
 from bayestrack.pose import Mesh, PinholeCamera
-from bayestrack.pose._rigid import eye_of
 
 _MODEL = ColorModel(
     hue_bins=24, saturation_bins=1, luminance_bins=5, min_saturation=0.15, min_chroma=0.08
@@ -29,10 +28,7 @@ _DARK = 170  # orange below this level is brown
 
 def color_name(frame: Image, pose: Floats, mesh: Mesh, camera: PinholeCamera) -> str | None:
     """The commonest name among the pixels of the surface; None if none is in the frame."""
-    surface = mesh._seen_from(*(eye_of(pose) - mesh.centre) / mesh.radius).surface[:, :3]
-    pixels = np.rint(
-        camera.project((surface * mesh.radius + mesh.centre) @ pose[:3, :3].T + pose[:3, 3])
-    )
+    pixels = np.rint(camera.project(mesh.visible_points(pose).surface))
     columns, rows = (
         pixels[((pixels >= 0) & (pixels < frame.shape[1::-1])).all(axis=1)].astype(int).T
     )

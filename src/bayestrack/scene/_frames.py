@@ -11,8 +11,7 @@ from bayestrack._frames import as_rgb
 from bayestrack._types import FilePath, Floats, Image, Seed
 from bayestrack.clauses import Answers, Estimate
 from bayestrack.particle_filter import resample
-from bayestrack.pose import Mesh, PinholeCamera, PoseEstimate, PoseTracker, find_pose
-from bayestrack.pose._rigid import as_pose
+from bayestrack.pose import Mesh, PinholeCamera, PoseEstimate, PoseTracker, as_pose, find_pose
 from bayestrack.scene._color_names import color_name
 from bayestrack.scene._records import Detection, Fixture, Identity, SceneObject
 from bayestrack.scene._tracker import MAX_DETECTIONS, SceneTracker
@@ -158,7 +157,7 @@ class FrameTracker:
     ) -> tuple[Sighting, ...]:
         """Take the next frame, `dt` seconds after the last, and return the objects seen in it."""
         image, view = as_rgb(frame, self._shape), as_pose(camera_from_world, "camera_from_world")
-        self.camera._check_frame(image.shape)
+        self.camera.check_frame(image.shape)
         if not 0 <= dt < math.inf:
             raise ValueError(f"dt must be the seconds since the last frame, not {dt}")
         motion = None if self._view is None else view @ np.linalg.inv(self._view)
@@ -264,7 +263,7 @@ class FrameTracker:
                 w.type,
                 w.color,
                 w.track,
-                w.tracker._position_deviation(),
+                _deviation(w.tracker),
             )
             for w, pose in zip(seen, poses, strict=True)
         ]
@@ -289,9 +288,15 @@ def _coincide(one: _Watcher, other: _Watcher) -> bool:
 
 def _extent(mesh: Mesh, pose: Floats) -> tuple[Floats, Floats]:
     """The centre and size of the mesh's bounding box along the world's axes."""
-    points = pose[:3, :3] @ mesh._surface[0].T * mesh.radius
-    low, high = points.min(axis=1), points.max(axis=1)
-    return (low + high) / 2 + pose[:3, :3] @ mesh.centre + pose[:3, 3], np.maximum(high - low, 1e-3)
+    low, high = mesh.bounds(pose)
+    return (low + high) / 2, np.maximum(high - low, 1e-3)
+
+
+def _deviation(tracker: PoseTracker) -> float:
+    """Of the mesh's centre, as a root mean square over the three axes."""
+    arm = tracker.estimate.pose[:3, :3] @ tracker.mesh.centre
+    slopes = np.hstack([np.eye(3), np.cross(arm, np.eye(3))])
+    return math.sqrt(np.trace(slopes @ tracker.estimate.covariance @ slopes.T) / 3)
 
 
 def _checked(meshes: Mapping[str, Mesh]) -> dict[str, Mesh]:

@@ -7,8 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bayestrack._types import Bools, Floats
-from bayestrack.pose._camera import PinholeCamera
-from bayestrack.pose._rigid import as_pose
+from bayestrack.pose import PinholeCamera, as_pose
 
 
 @dataclass(frozen=True, eq=False, init=False)

@@ -8,9 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from bayestrack._compile import fast_kernel
 from bayestrack._types import Floats, Floats32, Image, Seed
-from bayestrack.pose import Mesh, PinholeCamera
-from bayestrack.pose._raster import rasterize
-from bayestrack.pose._rigid import as_pose, inverted
+from bayestrack.pose import Mesh, PinholeCamera, as_pose, rasterize
 
 __all__ = ["Body", "look_at", "render"]
 
@@ -48,7 +46,7 @@ def look_at(eye: ArrayLike, target: ArrayLike) -> Floats:
     axes = np.column_stack([right, np.cross(forward, right), forward])
     pose = np.eye(4)
     pose[:3] = np.column_stack([axes / np.linalg.norm(axes, axis=0), eye])
-    return inverted(pose)
+    return np.asarray(np.linalg.inv(pose), np.float64)
 
 
 def render(
@@ -97,9 +95,7 @@ def render(
         colors.append((0.65 + 0.35 * normals @ toward_light)[:, None] * np.asarray(body.color))
         faces.append(body.mesh.faces + sum(map(len, points)))
         points.append(placed @ matrix.T)
-    nearness = np.zeros((2 * height, 2 * width), np.float32)
-    face_at = np.full(nearness.shape, -1, np.int32)
-    rasterize(np.vstack(points), np.vstack(faces), nearness, face_at)
+    face_at = rasterize(np.vstack(points), np.vstack(faces), (2 * width, 2 * height))[1]
     image = np.empty((height, width, 3), np.float32)
     image[:] = background
     _paint(face_at, np.vstack(colors).astype(np.float32), image)

@@ -1,0 +1,94 @@
+"""The search for a lost object, and the proof that a find must give before it is believed."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from bayestrack._types import Floats
+from bayestrack.pose._fit import Fit, Fitter, Look
+from bayestrack.pose._lines import Pixels
+from bayestrack.pose._lookalikes import with_lookalikes
+from bayestrack.pose._memory import Memory, overlap
+from bayestrack.pose._recover import adapted, search_frame
+from bayestrack.pose._rigid import moved, step_between
+
+RESUMED = 0.68  # the confidence that a find needs
+
+# Shares of the quality that the object last had. Part of it, or a wrong turn, fits less well.
+_STRICTEST, _LOOSEST, _EASING = 0.92, 0.74, 0.03
+_FASTEST_TURN, _FASTEST_ZOOM = 0.35, 0.04  # in a frame: radians, and a share of the distance
+
+
+class Find(NamedTuple):
+    fits: list[Fit]  # the best first
+    look: Look
+    in_place: bool
+
+
+class Finder:
+    """For one spell of being lost."""
+
+    def __init__(
+        self, fitter: Fitter, memory: Memory, velocity: Floats, rng: np.random.Generator
+    ) -> None:
+        self._fitter, self._memory, self._velocity, self._rng = fitter, memory, velocity, rng
+        self.frames, self._bar = 0, _STRICTEST
+        self._candidate: Floats | None = None  # a pose that has fallen just short
+
+    def search(
+        self,
+        frame: Pixels,
+        look: Look,
+        last: Floats,
+        positions: Floats | None,
+        taken: Sequence[Floats],
+        confidence: Callable[[Fit], float],
+        trusted: bool,
+    ) -> Find | None:
+        """`last` is the last pose; unless it is `trusted`, a find there is like any other."""
+        fitter, taken = self._fitter, [*taken, *self._memory.bystanders(frame)]
+        hunches = [self._hunch(last), *([] if self._candidate is None else [self._candidate])]
+        found = search_frame(fitter, frame, look, last, positions, taken, self._rng, hunches)
+        if found is None:
+            return None
+        # Marks favour the right pose, but may have turned out of sight.
+        fit, look, jump = found[0].unmarked(), found[1], step_between(last, found[0].pose)
+        turn = float(np.linalg.norm(jump[3:] - fitter.spin(last) @ jump[3:]))
+        if confidence(fit) < RESUMED:
+            return None
+        if trusted and np.linalg.norm(jump[:3]) < 1 and turn < 0.3:
+            return Find([fit], look, True)
+        # The part of an object that still shows can look like the whole, seen from another side.
+        speed = max(turn / _FASTEST_TURN, abs(jump[2]) / last[2, 3] / _FASTEST_ZOOM)
+        if speed > self.frames + 1 and overlap(fitter.box(fit.pose), fitter.box(last)):
+            return None
+        fit, look = adapted(fitter, frame, fit, look)
+        if self._memory.objects_to(frame, look, fit):
+            return None
+        fits = with_lookalikes(fitter, frame, look, [fit])
+        # From far enough away, a part of the object, or a patch on it, passes for the whole.
+        farther = max(math.log(fits[0].pose[2, 3] / self._memory.distance) - 0.15, 0.0)
+        if fits[0].quality() < (self._bar + 0.6 * farther) * self._memory.quality:
+            # Before another background the object may never look as well, so the bar sinks for a
+            # pose that stays. One that is made of the part beside a passing occluder does not.
+            if self._candidate is not None and _stays(fitter, self._candidate, fits[0].pose):
+                self._bar = max(self._bar - _EASING, _LOOSEST)
+            self._candidate = fits[0].pose
+            return None
+        return Find(fits, look, False)
+
+    def _hunch(self, last: Floats) -> Floats:
+        """The object may have gone on turning, and coming or going."""
+        travel = self.frames * self._velocity * self._rng.uniform(0, 1.3)
+        turn = self._rng.normal(travel[3:], min(0.02 * self.frames, 0.4))
+        pose = moved(last, np.append(np.zeros(3), turn))
+        pose[:3, 3] *= np.exp(np.clip(self._rng.normal(travel[2] / last[2, 3], 0.1), -0.4, 0.4))
+        return pose
+
+
+def _stays(fitter: Fitter, before: Floats, now: Floats) -> bool:
+    step, turn = step_between(before, now), before[:3, :3].T @ now[:3, :3]
+    alike = np.linalg.norm(step[3:]) < 0.3 or fitter.mesh._same_shape(turn)
+    return bool(alike and abs(step[2]) < 0.05 * now[2, 3])
