@@ -13,6 +13,7 @@ from bayestrack import tracking
 from bayestrack.simulation import BoxScene
 from bayestrack.tracking._tracker import DYNAMICS
 from benchmarks import sequences
+from benchmarks.camera_moves import roll, shake
 from benchmarks.hiding import HIDDEN, PATIENCE, hide
 from tests.tracking.recovery import hide_and_return
 
@@ -23,6 +24,7 @@ CUES = {
     "CorrelationCue": tracking.CorrelationCue,
     "SizeCue, scale": partial(tracking.SizeCue, "scale"),
     "SizeCue, aspect": partial(tracking.SizeCue, "aspect"),
+    "TurnCue": tracking.TurnCue,
 }
 
 
@@ -137,16 +139,35 @@ def found_again(data, makers, pause, seeds=SEEDS):
     return found
 
 
+def auc_with_camera(data, makers, move):
+    """For each maker, the mean AUC over the first 100 frames as a moving camera would see them."""
+    scores = defaultdict(list)
+    for sequence in sequences.load(data):
+        frames = (frame.image for frame in itertools.islice(sequence.video, 100))
+        frames, truth = zip(*move(frames, sequence.truth), strict=True)
+        for name, make in makers.items():
+            tracker = make(frames[0], truth[0], rng=0)
+            estimates = [tracker.estimate, *map(tracker.update, frames[1:])]
+            scores[name].append(tracking.score(boxes_of(estimates), truth).auc)
+    return {name: np.mean(values) for name, values in scores.items()}
+
+
 def test_what_each_part_adds(data, real, row):
     runs, seconds = real
-    found = found_again(data, {"Tracker": tracking.Tracker, **ABLATIONS}, pause=True, seeds=[0])
-    counts = {name: sum(parts[False] + parts[True]) for name, parts in found.items()}
-    header = ["`Tracker` without", "AUC", "Painted-out targets found, of 26", "Time"]
-    for name, count in counts.items():
-        auc, share = mean_auc(runs[name]), seconds[name] / seconds["Tracker"]
-        row(header, ["Nothing" if name == "Tracker" else name, f"{auc:.3f}", count, f"{share:.0%}"])
+    makers = {"Tracker": tracking.Tracker, **ABLATIONS}
+    found = found_again(data, makers, pause=True, seeds=[0])
+    columns = {
+        "AUC": {name: mean_auc(runs[name]) for name in makers},
+        "AUC, camera shaken": auc_with_camera(data, makers, shake),
+        "AUC, camera rolling": auc_with_camera(data, makers, roll),
+        "Painted out, found": {name: np.mean(p[False] + p[True]) for name, p in found.items()},
+    }
+    for name in makers:
+        label, share = "Nothing" if name == "Tracker" else name, seconds[name] / seconds["Tracker"]
+        cells = [f"{column[name]:.3f}" for column in columns.values()]
+        row(["`Tracker` without", *columns, "Time"], [label, *cells, f"{share:.0%}"])
     for name in ABLATIONS:
-        assert mean_auc(runs[name]) < mean_auc(runs["Tracker"]) or counts[name] < counts["Tracker"]
+        assert any(column[name] < column["Tracker"] - 0.01 for column in columns.values()), name
 
 
 @pytest.mark.parametrize("pause", [True, False], ids=["paused", "playing"])

@@ -10,6 +10,8 @@ MAX_FRAME_SIDE = 16_384
 
 def as_rgb(frame: ArrayLike, shape: tuple[int, ...] | None = None) -> Image:
     """A contiguous RGB array from an RGB, RGBA or gray frame, of `shape` if that is given."""
+    if hasattr(frame, "image"):
+        raise TypeError(f"a frame must be an array, not a {type(frame).__name__}: give its .image")
     image = np.asarray(frame)
     if image.dtype != np.uint8:
         raise TypeError(

@@ -92,7 +92,7 @@ class ColorModel:
                 max(int(np.ceil(edge - 0.5)), 0) for edge in (x, y, x + width, y + height)
             )
             image = image[top : max(bottom, top + 1), left : max(right, left + 1)]
-        return normalize(np.bincount(self.bins(image).ravel(), minlength=self.n_bins))
+        return normalize(_count_bins(np.ravel(image), self.parameters, self.n_bins).sum(axis=0))
 
 
 def normalize(histograms: ArrayLike) -> Floats:
@@ -162,6 +162,18 @@ def pixel_bin(r: int, g: int, b: int, parameters: ColorParameters) -> int:
 def _fill_bins(pixels: Image, parameters: ColorParameters, bins: NDArray[np.uint16]) -> None:
     for i in range(len(bins)):
         bins[i] = pixel_bin(pixels[3 * i], pixels[3 * i + 1], pixels[3 * i + 2], parameters)
+
+
+@kernel
+def _count_bins(pixels: Image, parameters: ColorParameters, n_bins: int) -> NDArray[np.uint32]:
+    """Four histograms in turn, so that a run of one color does not wait on one counter."""
+    counts, bins = np.zeros((4, n_bins), np.uint32), np.empty(2048, np.uint16)
+    for start in range(0, len(pixels), 3 * len(bins)):
+        some = bins[: min(len(bins), (len(pixels) - start) // 3)]
+        _fill_bins(pixels[start:], parameters, some)
+        for i in range(len(some)):
+            counts[i & 3, some[i]] += np.uint32(1)
+    return counts
 
 
 @kernel

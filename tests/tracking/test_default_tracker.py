@@ -1,5 +1,6 @@
 """What the default tracker adds to the paper's."""
 
+import cv2
 import numpy as np
 import pytest
 from scipy import ndimage
@@ -30,6 +31,45 @@ def test_the_aspect_ratio_follows():
     truth = np.array([(65 - i / 4, 45 + i / 10, 30 + i / 2, 30 - i / 5) for i in range(40)])
     *_, width, height = follow(tracking.Tracker, map(wall_with, truth), truth[0])[-1].box
     assert width / height > 1.6
+
+
+def spinning(turn, middle):
+    """A patterned ellipse of 60x24 pixels on the ground, and its bounds."""
+    to_frame = cv2.getRotationMatrix2D((29.5, 11.5), -np.degrees(turn), 1)
+    to_frame[:, 2] += np.subtract(middle, (30, 12))
+    shape = cv2.ellipse(np.zeros((24, 60), np.uint8), ((29.5, 11.5), (60, 24), 0), 1, -1)
+    inside = cv2.warpAffine(shape, to_frame, (240, 180)) > 0
+    frame = landscape((180, 240), 3) // 2
+    frame[inside] = cv2.warpAffine(landscape((24, 60), 4), to_frame, (240, 180))[inside]
+    return frame, cv2.boundingRect(inside.view(np.uint8))
+
+
+@pytest.mark.parametrize("rate", [0.08, -0.13])
+def test_a_spinning_target_is_followed_and_all_cues_get_their_own_kind_of_box(rate):
+    frames, truth = zip(*(spinning(rate * i, (70 + i, 90)) for i in range(80)), strict=True)
+    shown = []
+
+    class Upright(tracking.Cue):
+        def learn(self, frame, box, confidence):
+            shown.append(box)
+
+    tracker = tracking.Tracker(frames[0], truth[0], extra_cues=[Upright()], rng=0)
+    estimates = [tracker.update(frame) for frame in frames[1:]]
+    assert all(estimate.visible for estimate in estimates)
+    assert tracking.overlap(boxes_of(estimates), truth[1:]).mean() > 0.8
+    assert tracking.overlap(shown, truth[1:]).mean() > 0.7
+    assert tracker.turn == pytest.approx(79 * rate, rel=0.1)
+
+
+def test_a_large_target_that_returns_changed_is_taken_back():
+    # It is too large for any place to be a leap away, and gives less evidence than before.
+    ground, box = landscape((120, 160), 5) // 2, (40, 30, 70, 60)
+    seen, changed = ground.copy(), ground.copy()
+    seen[30:90, 40:110] = changed[40:100, 70:140] = landscape((60, 70), 6)
+    changed[75:100, 70:140] = 128
+    last = follow(tracking.Tracker, [seen] * 10 + [ground] * 40 + [changed] * 5, box)[-1]
+    assert last.visible
+    assert tracking.overlap(last.box, (70, 40, 70, 60)) > 0.5
 
 
 def test_a_twin_is_not_seized_while_the_target_is_hidden():
@@ -103,12 +143,21 @@ def test_a_faulty_cue_is_named(scores):
         tracking.Tracker(WALL, (1, 1, 9, 9), extra_cues=[Faulty()]).update(WALL)
 
 
-def test_smoothing_bridges_a_gap_and_lessens_jitter():
+@pytest.mark.parametrize("step", [0, 2, 15], ids=["still", "steady", "shaken"])
+def test_smoothing_keeps_an_exact_path(step):
+    speeds = np.random.default_rng(0).normal(0, step, (60, 2)).cumsum(0) if step > 2 else step
+    truth = np.hstack([np.broadcast_to(speeds, (60, 2)).cumsum(0), np.full((60, 2), 20)])
+    smoothed = tracking.smooth_track([tracking.Estimate(tuple(box), 1, True) for box in truth])
+    np.testing.assert_allclose(smoothed, truth, atol=0.2 * step + 1e-6)
+
+
+@pytest.mark.parametrize("stiffness", [None, 30])
+def test_smoothing_bridges_a_gap_and_lessens_jitter(stiffness):
     truth = np.array([(3.0 * i, 50 - i, 20, 30) for i in range(60)])
     noisy = truth + np.random.default_rng(0).normal(0, 1, truth.shape) * (1, 1, 0, 0)
     noisy[20:25, :2] = noisy[55:, :2] = 0
     estimates = [tracking.Estimate(tuple(box), float(box[0] != 0), bool(box[0])) for box in noisy]
-    smoothed = tracking.smooth_track(estimates, stiffness=30)
+    smoothed = tracking.smooth_track(estimates, stiffness)
     errors = tracking.center_error(smoothed, truth)
     assert errors[20:25].max() < 3
     assert errors[:20].mean() < 0.7 * tracking.center_error(noisy, truth)[:20].mean()

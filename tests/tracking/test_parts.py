@@ -9,7 +9,11 @@ from hypothesis import strategies as st
 from bayestrack import tracking
 from bayestrack.color_histogram import ColorModel, bhattacharyya_distance
 from bayestrack.tracking import _camera_motion, _correlation_filter, _features, _maps, _template
+from bayestrack.tracking._boxes import resize_box
+from bayestrack.tracking._ladder import Ladder
 from bayestrack.tracking._patches import sample_patch
+from bayestrack.tracking._upright import upright
+from bayestrack.tracking._views import Views
 from tests.tracking.test_default_tracker import landscape
 
 IMAGE = landscape((90, 120), 1)
@@ -41,10 +45,12 @@ def test_the_papers_likelihood_is_that_of_the_bhattacharyya_distance():
 
 
 @pytest.mark.kernel
-def test_patches_are_bilinear():
-    patch = sample_patch(IMAGE, np.array([-4.0, 70, 24, 30]), 40, 32)
-    step = 0.75
-    to_source = np.array([[step, 0, -4 + step / 2 - 0.5], [0, step, 70 + step / 2 - 0.5]])
+@pytest.mark.parametrize("degrees", [0, 30, -100])
+def test_patches_are_bilinear(degrees):
+    box = np.array([2.0, 70, 12, 30])
+    patch = sample_patch(IMAGE, box, (2.0, 1.0), (40, 32), np.radians(degrees))
+    to_source = cv2.getRotationMatrix2D((15.5, 19.5), -degrees, 0.75)
+    to_source[:, 2] += (8 - 16, 85 - 20)
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     expected = cv2.warpAffine(
         IMAGE, to_source, (32, 40), flags=flags, borderMode=cv2.BORDER_REPLICATE
@@ -102,8 +108,53 @@ def test_peaks_are_found_between_cells_and_apart():
 @given(st.integers(-40, 40), st.integers(-30, 30))
 def test_the_pictures_shift_is_measured(x, y):
     ground = GROUND[40:280, 50:370], GROUND[40 - y : 280 - y, 50 - x : 370 - x]
-    spectra = [_camera_motion.thumbnail_spectrum(view.copy()) for view in ground]
-    np.testing.assert_allclose(_camera_motion.picture_shift(*spectra, (240, 320)), (x, y), atol=0.7)
+    before, after = (tracking.Frame(view.copy(), index) for index, view in enumerate(ground))
+    shift, _ = _camera_motion.PictureShift(before).measure(after, lost=False)
+    np.testing.assert_allclose(shift, (x, y), atol=0.7)
+
+
+@pytest.mark.parametrize("carried", [0, 1], ids=["following camera", "shaking camera"])
+def test_the_share_of_a_jolt_is_learned(carried):
+    corners = np.cumsum(np.random.default_rng(0).integers(-8, 9, (12, 2)), axis=0) + 40
+    frames = [tracking.Frame(GROUND[y : y + 240, x : x + 320].copy(), 0) for x, y in corners]
+    camera = _camera_motion.PictureShift(frames[0])
+    for frame in frames[1:]:
+        shift, expected = camera.measure(frame, lost=False)
+        jolt, drift = camera._jolt, shift - camera._jolt
+        camera.learn(drift + carried * jolt - expected, area=100)
+    np.testing.assert_allclose(expected, drift + carried * jolt, atol=0.2)
+
+
+@pytest.mark.kernel
+@given(st.floats(-7, 7))
+def test_an_upright_box_bounds_the_turned_ellipse(turn):
+    angles = np.linspace(0, 2 * np.pi, 2000)
+    rim = (20 + 30j) + np.exp(1j * turn) * (10 * np.cos(angles) + 4j * np.sin(angles))
+    expected = rim.real.min(), rim.imag.min(), np.ptp(rim.real), np.ptp(rim.imag)
+    np.testing.assert_allclose(upright(np.array([10.0, 26, 20, 8]), turn), expected, atol=1e-3)
+
+
+@pytest.mark.kernel
+def test_a_ladder_leads_to_what_opencv_warped():
+    box, warp = np.array([40.0, 25, 40, 40]), cv2.getRotationMatrix2D((59.5, 44.5), -15, 1.08)
+    scale = Ladder(tracking.Frame(IMAGE, 0), box, np.array([0.045, 0.045, 0]), 7)
+    turning = Ladder(tracking.Frame(IMAGE, 0), box, np.array([0, 0, 0.2]), 5)
+    changed, turn = cv2.warpAffine(IMAGE, warp, (120, 90)), 0.0
+    for _ in range(4):
+        turn += 0.2 * turning.measure(tracking.Frame(changed, 1, turn), box)
+        rungs = scale.measure(tracking.Frame(changed, 1, turn), box)
+        box = resize_box(box, box[2:] * np.exp(0.045 * rungs))
+    assert (np.degrees(turn), box[2]) == pytest.approx((15, 40 * 1.08), abs=1)
+
+
+@pytest.mark.kernel
+def test_a_rejected_view_counts_against_a_box_after_a_while():
+    target, other = np.array([10.0, 10, 20, 20]), np.array([70.0, 50, 20, 20])
+    views = Views(tracking.Frame(IMAGE, 0), target)
+    views.reject(tracking.Frame(IMAGE, 1), other[np.newaxis], surely=False)
+    assert views.log_odds(tracking.Frame(IMAGE, 2), other) > 0
+    assert views.log_odds(tracking.Frame(IMAGE, 20), other) < 0
+    assert views.log_odds(tracking.Frame(IMAGE, 20), target) > 0
 
 
 GROUND = landscape((320, 420), 2)

@@ -12,7 +12,6 @@ from bayestrack import io, plot, tracking
 from bayestrack._types import Floats, Image
 from bayestrack.cli._common import Box
 from bayestrack.cli._track_loop import each_frame
-from bayestrack.tracking._methods import METHODS
 
 COLUMNS = ["frame", "time", "x", "y", "width", "height", "confidence", "visible"]
 
@@ -45,7 +44,9 @@ class TrackJob:
             for image, time in frames:
                 if not rows:
                     first = boxes or [self._first_box(image)]
-                    targets = tracking.MultiTracker(image, first, tracker=METHODS[method], rng=seed)
+                    targets = tracking.MultiTracker(
+                        image, first, tracker=tracking.METHODS[method], rng=seed
+                    )
                     started = perf_counter()
                 rows.append(targets.update(image) if rows else targets.estimates)
                 times.append(time)

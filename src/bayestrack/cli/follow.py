@@ -66,7 +66,7 @@ def command(
     from bayestrack import _signals, devices, io
     from bayestrack.cli._follow_outputs import record_steps
     from bayestrack.follow import Follower
-    from bayestrack.tracking._methods import METHODS
+    from bayestrack.tracking import METHODS
 
     log = output or unused_path("follow", ".csv")
     played = camera.removeprefix("file:").partition("?")[0]

@@ -13,8 +13,13 @@ from bayestrack.tracking._search_cue import SearchCue
 from bayestrack.tracking._size_cue import SizeCue
 from bayestrack.tracking._smoothing import smooth_track
 from bayestrack.tracking._tracker import Tracker
+from bayestrack.tracking._turn_cue import TurnCue
+
+#: The trackers that the commands offer as `--method`.
+METHODS: dict[str, type] = {"default": Tracker, "color": ColorTracker}
 
 __all__ = [
+    "METHODS",
     "ColorTracker",
     "ContrastCue",
     "CorrelationCue",
@@ -30,6 +35,7 @@ __all__ = [
     "SearchCue",
     "SizeCue",
     "Tracker",
+    "TurnCue",
     "center_error",
     "overlap",
     "score",

@@ -19,8 +19,12 @@ def around(centers: Floats, size: Floats) -> Floats:
     return boxes
 
 
-def grown(box: Floats, factor: float | Floats) -> Floats:
-    return around(center(box), box[2:] * factor)
+def resize_box(box: Floats, size: Floats | tuple[float, float]) -> Floats:
+    """One box with the same centre. Plain floats are several times quicker than arrays here."""
+    (x, y, width, height), new_width, new_height = box.tolist(), float(size[0]), float(size[1])
+    return np.array(
+        [x + (width - new_width) / 2, y + (height - new_height) / 2, new_width, new_height]
+    )
 
 
 def separation(boxes: Floats, box: Floats) -> Floats:

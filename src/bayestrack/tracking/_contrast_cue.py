@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from bayestrack._compile import fast_kernel
 from bayestrack._types import Floats, Image
 from bayestrack.color_histogram import ColorModel, ColorParameters, normalize, sample_bins
-from bayestrack.tracking._boxes import NO_BOXES, group, grown
+from bayestrack.tracking._boxes import NO_BOXES, group
 from bayestrack.tracking._color_search import search_colors
 from bayestrack.tracking._cue import Cue, Frame, Prediction
 from bayestrack.tracking._maps import area_sum, summed_area
@@ -14,6 +14,7 @@ from bayestrack.tracking._maps import area_sum, summed_area
 _COLORS = ColorModel(16, 6, 8, min_saturation=0.05, min_chroma=0.03, shade_bins=8)
 _SAMPLES_ACROSS_BOX = 16
 _SHARPNESS = 10.0
+_MORE_AROUND = 3.0  # the odds that a pixel near the target is not of it
 _RATE, _MEMORY_RATE = 0.03, 0.003
 _SCALES = 1.0, 0.55, 1.0, 1.7
 _SEARCH_SAMPLES = 40_000
@@ -66,7 +67,7 @@ class ContrastCue(Cue):
         return boxes[[0, min(1 + frame.index % 3, len(boxes) - 1)]]
 
     def log_likelihood(self, frame: Frame, boxes: Floats) -> Floats:
-        probability = self._target / (self._target + self._around + 1e-4)
+        probability = self._target / (self._target + _MORE_AROUND * self._around + 1e-4)
         return _SHARPNESS * _box_means(frame.image, _COLORS.parameters, probability, boxes)
 
     def resize(self, frame: Frame, box: Floats) -> Floats:
@@ -97,9 +98,10 @@ class ContrastCue(Cue):
 
     def _histograms(self, frame: Frame, box: Floats, weights: Floats = _AS_IT_IS) -> Floats:
         """One for each column of weights: by default, of the box and of its surroundings."""
-        x, y, width, height = grown(box, _SPAN)
-        step = width / _SIDE, height / _SIDE
-        bins = sample_bins(frame.image, _COLORS.parameters, (x, y), step, (_SIDE, _SIDE))
+        x, y, width, height = box.tolist()
+        corner = x - (_SPAN - 1) / 2 * width, y - (_SPAN - 1) / 2 * height
+        step = width * _SPAN / _SIDE, height * _SPAN / _SIDE
+        bins = sample_bins(frame.image, _COLORS.parameters, corner, step, (_SIDE, _SIDE))
         return _weighted_counts(bins.ravel(), weights, _COLORS.n_bins).T
 
 

@@ -12,7 +12,6 @@ the rest of the window serves as real background to reject.
 from typing import TypeAlias
 
 import numpy as np
-import scipy.fft
 from numpy import complex64, float32
 from numpy.typing import NDArray
 
@@ -22,7 +21,7 @@ from bayestrack._types import Floats, Floats32
 Spectrum: TypeAlias = NDArray[complex64]
 
 SIDE = 32  # cells
-_PEAK_WIDTH = 0.09  # of the target's size
+_PEAK_WIDTH = 0.11  # of the target's size
 _STIFFNESS = 13.0  # μ, in units of the first sample's mean energy at a frequency
 _FIRST_PENALTIES = [0.01, 0.03, 0.1] + [0.2] * 8
 _OFFSETS = np.arange(SIDE) - SIDE // 2
@@ -41,7 +40,7 @@ class CorrelationFilter:
         self._across, self._down = (_Support(cells) for cells in target_cells)
         bump = np.exp(-0.5 * _OFFSETS**2 / (_PEAK_WIDTH**2 * target_cells.prod()))
         self._peak = _forward(np.outer(bump, bump).astype(float32))
-        self._energy = max(float(np.vdot(sample, sample).real) / self._peak.size, 1e-3)
+        self._energy = max(float(np.vdot(sample, sample).real) / self._peak.size, 1e-6)
         # With no earlier filter to stay near, ADMM solves the constrained problem outright.
         self._filter, dual = np.zeros_like(sample), np.zeros_like(sample)
         for penalty in _FIRST_PENALTIES:
@@ -51,7 +50,7 @@ class CorrelationFilter:
 
     def respond(self, sample: Spectrum) -> Floats32:
         """The response at each shift. No shift is at `[SIDE // 2, SIDE // 2]`."""
-        return np.asarray(scipy.fft.irfft2(_correlate(sample, self._filter)), float32)
+        return np.asarray(np.fft.irfft2(_correlate(sample, self._filter), norm="ortho"), float32)
 
     def learn(self, sample: Spectrum, shift: Floats) -> None:
         """Learn from a sample whose target is `shift` (x, y) cells from the centre."""
@@ -89,7 +88,8 @@ class _Support:
 
 
 def _forward(cells: Floats32) -> Spectrum:
-    return np.asarray(scipy.fft.rfft2(cells, axes=(0, 1)), complex64)
+    # Without a norm, NumPy would work in double precision.
+    return np.asarray(np.fft.rfft2(cells, axes=(0, 1), norm="ortho"), complex64)
 
 
 @fast_kernel

@@ -21,10 +21,13 @@ class Frame:
         `(height, width, 3)` RGB `uint8`. The caller may reuse it, so copy what you keep.
     index : int
         0 for the frame in which the box was given.
+    turn : float
+        How far the target is thought to have turned since then, in radians, clockwise.
     """
 
     image: Image
     index: int
+    turn: float = 0.0
     _results: dict[object, Any] = field(default_factory=dict, repr=False)
 
     def shared(self, function: Callable[[Image], Result]) -> Result:
@@ -61,8 +64,15 @@ class Cue:
     """One source of evidence about one target. Write the methods that yours has a use for.
 
     For each frame the tracker calls `propose`, `log_likelihood`, `resize` and `evidence`, and then
-    `learn` unless the target is lost or in doubt. Boxes are `(x, y, width, height)`.
+    `turn` and `learn` unless the target is lost or in doubt. Boxes are `(x, y, width, height)`.
+
+    Attributes
+    ----------
+    turns : bool
+        Whether the cue's boxes are turned by `frame.turn` about their centres, and not upright.
     """
+
+    turns = False
 
     def start(self, frame: Frame, box: Floats, rng: np.random.Generator) -> None:
         """Take the target's appearance from the first frame."""
@@ -82,6 +92,10 @@ class Cue:
     def evidence(self, frame: Frame, box: Floats) -> float:
         """The log-odds that the estimate shows the target. The sum over cues is its confidence."""
         return float(self.log_likelihood(frame, box[np.newaxis])[0])
+
+    def turn(self, frame: Frame, box: Floats) -> float:
+        """For a cue that `turns`: how much further the target has turned than `frame.turn`."""
+        return 0.0
 
     def learn(self, frame: Frame, box: Floats, confidence: float) -> None:
         """Follow a change in the target's appearance."""

@@ -13,6 +13,24 @@ _FLAT = float32(60.0)  # gradients that sum to less than this in a block are mos
 _CLIP = float32(0.25)
 
 
+def _to_harmonics() -> Floats32:
+    """Halves the channels: the directions' slowest waves hold all that a filter has a use for."""
+    angles, columns = 2 * np.pi * np.arange(_DIRECTIONS) / _DIRECTIONS, np.zeros((16, N_CHANNELS))
+    waves = [(0, np.cos)] + [
+        (order, wave) for order in (1, 2, 3, 4, 6) for wave in (np.cos, np.sin)
+    ]
+    for column, (order, wave) in zip(columns, waves, strict=False):
+        column[:_DIRECTIONS] = wave(order * angles)
+        column[_DIRECTIONS:27] = column[:9] * (order % 2 == 0)
+        column[27] = _DIRECTIONS**0.5 * (order == 0)
+        column /= np.linalg.norm(column)
+    columns[-4:, -4:] = np.eye(4)  # one column stays empty, as 16 vectorise well
+    return columns.T.astype(float32, order="C")
+
+
+TO_HARMONICS = _to_harmonics()
+
+
 @fast_kernel
 def cell_features(patch: Floats32) -> Floats32:
     """For each cell: 18 directions, 9 orientations, edge strength, brightness and 3 of color."""

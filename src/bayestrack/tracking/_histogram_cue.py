@@ -8,7 +8,7 @@ from bayestrack._compile import fast_kernel
 from bayestrack._types import Floats, Floats32, Image
 from bayestrack.color_histogram import ColorModel, ColorParameters, normalize, sample_bins
 from bayestrack.integral_histogram import count_box, integrate, table_shape
-from bayestrack.tracking._boxes import group, grown
+from bayestrack.tracking._boxes import group, resize_box
 from bayestrack.tracking._color_search import search_colors
 from bayestrack.tracking._cue import Cue, Frame, Prediction
 
@@ -47,7 +47,7 @@ class HistogramCue(Cue):
     def start(self, frame: Frame, box: Floats, rng: np.random.Generator) -> None:
         self._rng = rng
         self.template = self.colors.histogram(frame.image, box)
-        doubled = self.colors.histogram(frame.image, grown(box, 2))
+        doubled = self.colors.histogram(frame.image, resize_box(box, 2 * box[2:]))
         around = np.maximum(4 * doubled - self.template, 0) / 3
         own_share = self.template / np.maximum(self.template + around, 1e-12)
         self._distinct = normalize(self.template * own_share**self.contrast)

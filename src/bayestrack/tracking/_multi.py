@@ -6,7 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bayestrack._types import Seed
-from bayestrack.tracking._particle_tracker import Estimate, ParticleTracker, as_homography
+from bayestrack.tracking._camera_motion import as_homography
+from bayestrack.tracking._keep_out import KeepOut
+from bayestrack.tracking._particle_tracker import Estimate, ParticleTracker
 from bayestrack.tracking._tracker import Tracker
 
 
@@ -42,6 +44,10 @@ class MultiTracker:
         self.trackers = [tracker(frame, box, rng=random) for box in boxes]
         if not self.trackers:
             raise ValueError("boxes is empty: give one box for each target")
+        self._taken = [KeepOut(reach=0.8, cost=30.0) for _ in self.trackers]
+        if len(self.trackers) > 1:
+            for each, taken in zip(self.trackers, self._taken, strict=True):
+                each.cues += (taken,)
 
     @property
     def estimates(self) -> list[Estimate]:
@@ -51,8 +57,8 @@ class MultiTracker:
     def update(self, frame: ArrayLike, camera_motion: ArrayLike | None = None) -> list[Estimate]:
         """Find every target in the next frame. See `ParticleTracker.update`."""
         shared, motion = self.trackers[0]._next_frame(frame), as_homography(camera_motion)
-        for tracker in self.trackers:
+        for tracker, taken in zip(self.trackers, self._taken, strict=True):
             others = (other.estimate for other in self.trackers if other is not tracker)
-            taken = np.array([other.box for other in others if other.visible]).reshape(-1, 4)
-            tracker._step(shared, motion, taken)
+            taken.others = np.array([other.box for other in others if other.visible]).reshape(-1, 4)
+            tracker._step(shared, motion)
         return self.estimates

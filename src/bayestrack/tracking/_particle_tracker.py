@@ -10,15 +10,17 @@ from numpy.typing import ArrayLike
 from bayestrack._frames import as_box, as_rgb
 from bayestrack._types import Bools, Floats, Seed
 from bayestrack.particle_filter import resample, reweight
-from bayestrack.tracking._boxes import NO_BOXES, around, center, separation
-from bayestrack.tracking._camera_motion import picture_shift, thumbnail_spectrum
+from bayestrack.tracking import _panel
+from bayestrack.tracking._boxes import NO_BOXES, center
+from bayestrack.tracking._camera_motion import PictureShift, as_homography
 from bayestrack.tracking._cue import Cue, Frame, Prediction
 from bayestrack.tracking._dynamics import Dynamics, main_mode, to_boxes, warp
+from bayestrack.tracking._upright import upright
 from bayestrack.tracking._visibility import Visibility
 
 MAX_PARTICLES = 1_000_000
 _LEAP_SIZES = 1.5  # a move of more box sizes than this is a leap
-_TAKEN_REACH, _TAKEN_COST = 0.8, 30.0
+_BRAKE = 0.8  # on the velocity of a lost target, for each frame
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,9 @@ class ParticleTracker:
         `(n_particles, 4)` boxes, as they were weighted in the latest frame.
     weights : ndarray
         Their weights, which sum to 1.
+    turn : float
+        How far the target has turned since the first frame, in radians, clockwise. It stays 0
+        without a `TurnCue`.
     """
 
     def __init__(
@@ -96,7 +101,8 @@ class ParticleTracker:
         self.particles = to_boxes(self._states)
         self.weights = np.full(n_particles, 1 / n_particles)
         start = Frame(image, 0)
-        self._thumbnail = thumbnail_spectrum(image) if moving_camera else None
+        self.turn = 0.0
+        self._camera = PictureShift(start) if moving_camera else None
         for cue in self.cues:
             cue.start(start, first.copy(), self._rng)
 
@@ -118,91 +124,81 @@ class ParticleTracker:
     def _next_frame(self, frame: ArrayLike) -> Frame:
         return Frame(as_rgb(frame, self._shape), self._index + 1)
 
-    def _step(
-        self, frame: Frame, camera_motion: Floats | None, taken: Floats = NO_BOXES
-    ) -> Estimate:
-        """`taken` holds the boxes of other targets, which a lost tracker must leave alone."""
-        thumbnail = None if self._thumbnail is None else frame.shared(thumbnail_spectrum)
-        if camera_motion is None:
-            camera_motion = np.eye(3)
-            if thumbnail is not None and self._thumbnail is not None:
-                camera_motion[:2, 2] = picture_shift(self._thumbnail, thumbnail, self._shape)
-        prediction = self._predict(frame, camera_motion)
-
+    def _step(self, frame: Frame, camera_motion: Floats | None) -> Estimate:
+        frame = replace(frame, turn=self.turn)
+        camera_motion, prediction = self._predict(frame, camera_motion)
         parents = self._states.take(resample(self.weights, rng=self._rng), axis=0)
         parents = warp(parents, camera_motion, *self._shape[:2])
         states, log_weights = self.dynamics.sample(
             parents, prediction.proposals, prediction.searching, self._rng
         )
         boxes = to_boxes(states)
-        for cue in self.cues:
-            log_weights += _checked(
-                cue.log_likelihood(frame, boxes), cue, "log_likelihood", len(boxes)
-            )
-        if len(taken) and not prediction.searching:  # targets in sight may cross
-            taken = taken[separation(taken, prediction.box) > 1]
-        for other in taken:
-            log_weights -= _TAKEN_COST * (separation(boxes, other) < _TAKEN_REACH)
-        weights = reweight(None, log_weights, step=frame.index).weights
-        mode, box, evidence = self._assess(frame, states, weights, taken)
+        log_weights += _panel.log_likelihood(self.cues, frame, boxes)
+
+        weights, mode, box, evidence = self._assess(frame, states, log_weights)
         leap, refused = bool(_leaps(box, prediction)), -math.inf
-        if leap and self._visibility.log_odds(evidence, leap) < 0:
+        if leap and self._visibility.margin(evidence, leap) < 0:
             stay = log_weights + np.where(_leaps(boxes, prediction), -np.inf, 0.0)
             if stay.max() > -np.inf:
                 leap, refused = False, evidence
-                weights = reweight(None, stay, step=frame.index).weights
-                mode, box, evidence = self._assess(frame, states, weights, taken)
-
+                weights, mode, box, evidence = self._assess(frame, states, stay)
         visibility = self._visibility.after(evidence, leap, refused)
-        log_odds = self._visibility.log_odds(evidence, leap) - visibility.caution
-        confidence = 0.5 + 0.5 * math.tanh(log_odds / 2)
+        confidence = visibility.confidence(evidence, self._visibility.margin(evidence, leap))
+
         if not visibility.searching:
-            for cue in self.cues:
-                cue.learn(frame, box, confidence)
-        if not visibility.lost:
+            self.turn += _panel.turn(self.cues, frame, box)
+            _panel.learn(self.cues, frame, box, confidence)
+            if self._camera and not prediction.searching and not leap:
+                self._camera.learn(mode[0, :2] - center(prediction.box), box[2] * box[3])
+        if visibility.lost:
+            self._coast(states)
+            self._coast(mode)
+        else:
             growth = np.log(box[2:]) - mode[0, 2:4]
             states[:, 2] += growth[0]  # by column, as NumPy is slow on so narrow a block
             states[:, 3] += growth[1]
             mode[0, 2:4] += growth
-        else:  # a poor match says nothing about the size
-            states[:, 2:4] = mode[:, 2:4] = self._mode[:, 2:4]
 
-        self._states, self._mode, self.particles, self.weights = states, mode, boxes, weights
-        self._index, self._thumbnail = frame.index, thumbnail
-        self._visibility = visibility
-        self.estimate = Estimate(tuple(to_boxes(mode)[0].tolist()), confidence, confidence >= 0.5)
+        self._states, self._mode, self.weights = states, mode, weights
+        self._index, self._visibility = frame.index, visibility
+        self.particles = upright(boxes, frame.turn)
+        shown = upright(to_boxes(mode)[0], self.turn)
+        self.estimate = Estimate(tuple(shown.tolist()), confidence, confidence >= 0.5)
         return self.estimate
 
-    def _predict(self, frame: Frame, camera_motion: Floats) -> Prediction:
+    def _predict(self, frame: Frame, camera_motion: Floats | None) -> tuple[Floats, Prediction]:
+        """The homography that carries the target, and what the cues expect and propose."""
+        shift = None
+        if camera_motion is None:
+            camera_motion = np.eye(3)
+            if self._camera:
+                shift, camera_motion[:2, 2] = self._camera.measure(frame, self._visibility.lost > 2)
+        elif self._camera:
+            self._camera.skip()
         ahead = warp(self._mode, camera_motion, *self._shape[:2])
-        camera_shift = ahead[0, :2] - self._mode[0, :2]
+        if shift is None:
+            shift = ahead[0, :2] - self._mode[0, :2]
         ahead[:, :2] += ahead[:, 4:]
-        prediction = Prediction(
-            to_boxes(ahead)[0], self._visibility.searching, camera_shift, NO_BOXES
-        )
-        for cue in self.cues:
-            boxes = np.asarray(cue.propose(frame, prediction), dtype=np.float64)
-            if boxes.size:
-                boxes = _checked(boxes, cue, "propose", len(boxes), 4)
-                proposals = np.concatenate([prediction.proposals, boxes])
-                prediction = replace(prediction, proposals=proposals)
-        return prediction
+        prediction = Prediction(to_boxes(ahead)[0], self._visibility.searching, shift, NO_BOXES)
+        return camera_motion, _panel.propose(self.cues, frame, prediction)
 
     def _assess(
-        self, frame: Frame, states: Floats, weights: Floats, taken: Floats
-    ) -> tuple[Floats, Floats, float]:
-        """The main mode, its box as the cues resize it, and the log-odds that it is the target."""
+        self, frame: Frame, states: Floats, log_weights: Floats
+    ) -> tuple[Floats, Floats, Floats, float]:
+        """The weights, their main mode, its resized box, and the log-odds that it is the target."""
+        weights = reweight(None, log_weights, step=frame.index).weights
         mode = main_mode(states, weights)
         box = to_boxes(mode)[0]
-        in_frame = 0 <= mode[0, 0] <= self._shape[1] and 0 <= mode[0, 1] <= self._shape[0]
-        if not in_frame or any(separation(box, other) < _TAKEN_REACH for other in taken):
-            return mode, box, -math.inf
-        for cue in self.cues:
-            size = _checked(cue.resize(frame, box), cue, "resize", 2)
-            if size[0] != box[2] or size[1] != box[3]:
-                box = around(mode[0, :2], np.maximum(size, 1.0))
-        evidence = sum(_checked(cue.evidence(frame, box), cue, "evidence") for cue in self.cues)
-        return mode, box, float(evidence)
+        if not (0 <= mode[0, 0] <= self._shape[1] and 0 <= mode[0, 1] <= self._shape[0]):
+            return weights, mode, box, -math.inf
+        box = _panel.resize(self.cues, frame, box)
+        return weights, mode, box, _panel.evidence(self.cues, frame, box)
+
+    def _coast(self, states: Floats) -> None:
+        """A poor match says nothing about the size, and the target will be back in the frame."""
+        states[:, :2] = np.clip(states[:, :2], 0, self._shape[1::-1])
+        states[:, 2:4] = self._mode[:, 2:4]
+        states[:, 4:] *= _BRAKE
 
 
 def _trackable_part(box: Floats, frame_shape: tuple[int, ...]) -> Floats:
@@ -216,24 +212,3 @@ def _leaps(boxes: Floats, prediction: Prediction) -> Bools:
     size = max(math.sqrt(prediction.box[2] * prediction.box[3]), 16.0)
     distance = np.abs(center(boxes) - center(prediction.box)).max(axis=-1)
     return np.asarray(distance > _LEAP_SIZES * size)
-
-
-def _checked(result: ArrayLike, cue: Cue, method: str, *shape: int) -> Floats:
-    values = np.asarray(result, dtype=np.float64)
-    # A likelihood may be zero; nothing else may be infinite.
-    valid = values < np.inf if method in ("log_likelihood", "evidence") else np.isfinite(values)
-    if values.shape != shape or not valid.all():
-        raise ValueError(
-            f"{type(cue).__name__}.{method} must give finite numbers of shape {shape}, "
-            f"but gave {'NaN or infinity' if values.shape == shape else f'shape {values.shape}'}"
-        )
-    return values
-
-
-def as_homography(camera_motion: ArrayLike | None) -> Floats | None:
-    if camera_motion is None:
-        return None
-    matrix = np.array(camera_motion, dtype=np.float64, order="C")
-    if matrix.shape != (3, 3) or not np.isfinite(matrix).all() or not np.linalg.det(matrix):
-        raise ValueError("camera_motion must be a finite, invertible 3x3 homography")
-    return np.asarray(matrix / np.cbrt(np.linalg.det(matrix)))

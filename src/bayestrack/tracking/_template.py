@@ -4,8 +4,8 @@ import numpy as np
 from numpy import float32
 
 from bayestrack._compile import fast_kernel
-from bayestrack._types import Floats, Floats32, Image, Ints
-from bayestrack.tracking._boxes import around, center, grown
+from bayestrack._types import Floats, Floats32, Image
+from bayestrack.tracking._boxes import resize_box
 from bayestrack.tracking._maps import take_peaks
 from bayestrack.tracking._patches import sample_patch
 
@@ -15,65 +15,82 @@ _CONTEXT = 1.15
 
 
 class Template:
-    """Sizes and cell counts are `(across, down)`."""
+    """Its `shape` is `(rows, columns)` of cells."""
 
-    def __init__(self, image: Image, box: Floats, cells: Ints | None = None) -> None:
-        if cells is None:
+    def __init__(self, image: Image, box: Floats, shape: tuple[int, int] | None = None) -> None:
+        if shape is None:
             stretch = np.clip((box[2] / box[3]) ** 0.25, 0.5, 2)
             wanted = _CELLS**0.5 * np.array([stretch, 1 / stretch])
-            cells = np.rint(np.clip(box[2:] * _CONTEXT / _MIN_CELL, 4, wanted)).astype(np.int64)
-        self.cells = cells
-        self._picture = _picture(image, grown(box, _CONTEXT), cells)
+            columns, rows = np.clip(box[2:] * _CONTEXT / _MIN_CELL, 4, wanted).tolist()
+            shape = round(rows), round(columns)
+        self.shape = shape
+        self._picture = self._look(image, box)
 
-    def cell_size(self, size: Floats) -> Floats:
-        return size * _CONTEXT / self.cells
+    def cell_size(self, size: Floats) -> tuple[float, float]:
+        """`(width, height)` for a box of this size, but no less than a pixel."""
+        rows, columns = self.shape
+        return max(size[0] * _CONTEXT / columns, 1.0), max(size[1] * _CONTEXT / rows, 1.0)
 
     def match(self, image: Image, box: Floats) -> float:
-        return float(_match(_picture(image, grown(box, _CONTEXT), self.cells), self._picture)[0, 0])
+        return float(_match(self._look(image, box), self._picture)[0, 0])
 
     def learn(self, image: Image, box: Floats, rate: float) -> float:
         """Move toward the box's picture, and return how well it matched."""
-        picture = _picture(image, grown(box, _CONTEXT), self.cells)
-        match = float(_match(picture, self._picture)[0, 0])
-        self._picture = self._picture + float32(rate) * (picture - self._picture)
+        seen = self._look(image, box)
+        match = float(_match(seen, self._picture)[0, 0])
+        self._picture = self._picture + float32(rate) * (seen - self._picture)
         return match
 
-    def find(self, image: Image, region: Floats, cells: Ints, count: int) -> tuple[Floats, Floats]:
-        """The best boxes in a region of so many cells, and their matches."""
-        matches = _match(_picture(image, region, cells), self._picture)
-        peaks = take_peaks(matches, count, *(self.cells[::-1] * 3 // 4))
-        cell = region[2:] / cells
-        centers = region[:2] + (peaks[:, :2] + self.cells / 2) * cell
-        return around(centers, cell * self.cells / _CONTEXT), peaks[:, 2]
+    def find(self, image: Image, cell: Floats, shape: tuple[int, int], count: int) -> Floats:
+        """The best rows of (box, match) in a grid of this shape around one of its cells."""
+        return _find(image, self._picture, cell, shape, count)
 
     def find_near(self, image: Image, box: Floats, reach: int) -> tuple[Floats, float]:
-        cells = self.cells + 2 * reach
-        boxes, matches = self.find(
-            image, around(center(box), self.cell_size(box[2:]) * cells), cells, 1
-        )
-        return boxes[0], float(matches[0])
+        shape = self.shape[0] + 2 * reach, self.shape[1] + 2 * reach
+        best = self.find(image, resize_box(box, self.cell_size(box[2:])), shape, 1)[0]
+        return best[:4], float(best[4])
 
-
-def _picture(image: Image, region: Floats, cells: Ints) -> Floats32:
-    picture = sample_patch(image, region, cells[1], cells[0])
-    _to_opponents(*picture.reshape(3, -1))
-    return picture
+    def _look(self, image: Image, box: Floats) -> Floats32:
+        return picture(image, box, (_CONTEXT, _CONTEXT), self.shape)
 
 
 @fast_kernel
-def _to_opponents(first: Floats32, second: Floats32, third: Floats32) -> None:
+def picture(
+    image: Image, box: Floats, zoom: tuple[float, float], shape: tuple[int, int]
+) -> Floats32:
     """Brightness and two color differences. Those vary less in pictures, so they weigh more."""
+    patch = sample_patch(image, box, zoom, shape, 0.0)
+    first, second, third = patch[0].ravel(), patch[1].ravel(), patch[2].ravel()
     for i in range(len(first)):
         red, green, blue = first[i], second[i], third[i]
         first[i] = (red + green + blue) / float32(3)
         second[i], third[i] = red - green, float32(0.5) * (red + green) - blue
+    return patch
 
 
 @fast_kernel
-def _match(picture: Floats32, template: Floats32) -> Floats:
+def _find(
+    image: Image, template: Floats32, cell: Floats, shape: tuple[int, int], count: int
+) -> Floats:
+    (rows, columns), (_, height, width) = shape, template.shape
+    matches = _match(picture(image, cell, (float(columns), float(rows)), shape), template)
+    peaks = take_peaks(matches, count, 3 * height // 4, 3 * width // 4)
+    found = np.empty((len(peaks), 5))
+    for k in range(len(peaks)):
+        for axis, cells, span in ((0, width, columns), (1, height, rows)):
+            step = cell[2 + axis]
+            middle = cell[axis] + (peaks[k, axis] + (1 + cells - span) / 2) * step
+            found[k, 2 + axis] = step * cells / _CONTEXT
+            found[k, axis] = middle - found[k, 2 + axis] / 2
+        found[k, 4] = peaks[k, 2]
+    return found
+
+
+@fast_kernel
+def _match(region: Floats32, template: Floats32) -> Floats:
     """At each place, 2 cov / (var + var + a term for unlike means): 1 for a perfect match."""
     _, height, width = template.shape
-    rows, columns = picture.shape[1] - height + 1, picture.shape[2] - width + 1
+    rows, columns = region.shape[1] - height + 1, region.shape[2] - width + 1
     area = float32(height * width)
     means, variance = np.zeros(3, float32), float32(10)  # the floor is sensor noise
     for channel in range(3):
@@ -85,14 +102,14 @@ def _match(picture: Floats32, template: Floats32) -> Floats:
 
     matches = np.empty((rows, columns))
     products, spread = np.empty(columns, float32), np.empty(columns, float32)
-    sums, squares = np.empty(picture.shape[2], float32), np.empty(picture.shape[2], float32)
+    sums, squares = np.empty(region.shape[2], float32), np.empty(region.shape[2], float32)
     totals = np.empty(columns, float32)
     for i in range(rows):
         products[:], spread[:] = 0, variance
         for channel in range(3):
             sums[:], squares[:], totals[:] = 0, 0, 0
             for a in range(height):
-                line = picture[channel, i + a]
+                line = region[channel, i + a]
                 for j in range(len(line)):
                     sums[j] += line[j] / area
                     squares[j] += line[j] * line[j] / area

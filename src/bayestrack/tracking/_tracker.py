@@ -12,6 +12,7 @@ from bayestrack.tracking._dynamics import Dynamics
 from bayestrack.tracking._particle_tracker import ParticleTracker
 from bayestrack.tracking._search_cue import SearchCue
 from bayestrack.tracking._size_cue import SizeCue
+from bayestrack.tracking._turn_cue import TurnCue
 
 # The cues propose precise places, so most particles are drawn there, and the motion can be loose.
 DYNAMICS = Dynamics(
@@ -64,6 +65,7 @@ class Tracker(ParticleTracker):
                 CorrelationCue(),
                 SizeCue("scale"),
                 SizeCue("aspect"),
+                TurnCue(),
             ],
             dynamics=dynamics,
             moving_camera=moving_camera,

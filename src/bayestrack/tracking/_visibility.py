@@ -3,15 +3,16 @@
 import math
 from dataclasses import dataclass, replace
 
-_LOWEST_BAR, _PLAIN_BAR = -1.5, 2.0
+_LOWEST_BAR, _LOWEST_LEAP, _PLAIN_BAR = -2.7, -5.0, 1.5
 _DROP = 4.5  # a fall by this much at once is an occlusion, whatever is left
 _BELOW_USUAL, _NEAR_USUAL = 2.0, 0.5
-_SINKING = 0.15  # of the bar, for each frame
-_MARGIN = 1.5
+_SINKING = 0.3  # of the bar, for each frame
+_MARGIN = 0.7
 _NEARBY_FRAMES = 10
 _BLINK = 2  # frames; a loss this short casts no doubt on what is found in the same place
 _PROBATION = 60  # frames
-_CAUTION, _CAUTION_ON_PROBATION = 0.7, 1.5
+_CAUTION = 1.0  # on probation
+_TRUST_IN_USUAL = 2 / 3
 _USUAL_RATE, _RECENT_RATE = 0.05, 0.3
 
 
@@ -37,23 +38,28 @@ class Visibility:
     def searching(self) -> bool:
         return self.lost > 0 or self.probation > 0
 
-    @property
-    def caution(self) -> float:
-        """A target is followed on less evidence than it takes to tell the user that it is seen."""
-        return _CAUTION_ON_PROBATION if self.probation else _CAUTION
+    def confidence(self, evidence: float, margin: float) -> float:
+        """`margin` is how far the evidence has cleared the bar.
 
-    def log_odds(self, evidence: float, leap: bool) -> float:
+        A target is followed on less than it takes to say that it is seen. Weak evidence for frame
+        after frame is the mark of a track that has slid onto the background.
+        """
+        level = evidence + _TRUST_IN_USUAL * (self.usual - evidence) if margin > 0 else margin
+        log_odds = min(margin - (_CAUTION if self.probation else 0), level)
+        return 0.5 + 0.5 * math.tanh(log_odds / 2)
+
+    def margin(self, evidence: float, leap: bool) -> float:
         if leap:
             return evidence - self.bar
         staying = max(_LOWEST_BAR, self.recent - _DROP)
         faded = min(self.lost / _NEARBY_FRAMES, 1)
-        return evidence - staying - faded * max(self.bar - staying, 0)
+        return evidence - staying - faded * (self.bar - staying)
 
     def after(self, evidence: float, leap: bool, refused: float = -math.inf) -> "Visibility":
         """`refused` is the evidence for a leap that was not taken."""
         sure = max(self.usual - _BELOW_USUAL, _PLAIN_BAR)
-        if self.log_odds(evidence, leap) < 0:
-            bar = max(self.bar - _SINKING, max(refused, evidence) + _MARGIN, _LOWEST_BAR)
+        if self.margin(evidence, leap) < 0:
+            bar = max(self.bar - _SINKING, max(refused, evidence) + _MARGIN, _LOWEST_LEAP)
             return replace(self, lost=self.lost + 1, bar=min(bar, sure))
         found = leap or self.lost > _BLINK
         rate = 1.0 if found or not self.seen else _RECENT_RATE
