@@ -15,6 +15,8 @@ from bayestrack.tracking._cue import Cue, Frame, Prediction
 _SAMPLES_ACROSS_BOX = 12
 _MARGIN, _SURROUND_WEIGHT = 0.3, 0.6  # the surroundings reach this share of a box past each side
 _NEIGHBOURS = np.array([(x, y, 0, 0) for x in (-1, 0, 1) for y in (-1, 0, 1) if x or y])
+# Color alone is weak evidence for a box, but other colors are strong evidence against it.
+_FOR, _AGAINST = 5.0, 30.0
 
 
 class HistogramCue(Cue):
@@ -63,7 +65,8 @@ class HistogramCue(Cue):
 
     def evidence(self, frame: Frame, box: Floats) -> float:
         distance = self._distances(frame, self.template, box[np.newaxis])[0, 0]
-        return float(5 * (1 - distance / self._threshold))
+        closeness = float(1 - distance / self._threshold)
+        return closeness * (_FOR if closeness > 0 else _AGAINST)
 
     def _distances(self, frame: Frame, template: Floats, boxes: Floats) -> Floats:
         root = np.sqrt(template, dtype=np.float32)
