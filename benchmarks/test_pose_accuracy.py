@@ -1,11 +1,14 @@
 """The accuracy of pose tracking: from the first pose, never reset, with one set of defaults."""
 
+from collections import Counter
+from itertools import compress
+
 import numpy as np
 import pytest
 
 from bayestrack import io, simulation
-from bayestrack.pose import PoseTracker
-from tests.pose.scenes import PAPER, VGA, errors, image_box, recording, table_1_errors, track
+from tests.pose import stress
+from tests.pose.scenes import PAPER, VGA, errors, recording, table_1_errors, track
 
 WITHIN = "frames within 5 cm and 5°"
 
@@ -55,9 +58,10 @@ def test_cube(figure, data):
     )
 
 
-def table_1_row(row, label, name, mesh, starts):
-    rng, runs = np.random.default_rng(list(PAPER).index(name)), []
-    for start in starts:
+@pytest.mark.parametrize("name", PAPER)
+def test_table_1(row, data, name):
+    rng, mesh, runs = np.random.default_rng(list(PAPER).index(name)), shape(data, name), []
+    for start in range(30, 360, 60):
         clip = simulation.orbit(mesh, VGA, start=start, color=rng.uniform(50, 250, 3), rng=rng)
         frames, poses = zip(*clip, strict=True)
         runs.append(table_1_errors(name, mesh, frames, poses))
@@ -70,57 +74,67 @@ def table_1_row(row, label, name, mesh, starts):
     header = [
         "Table 1 of Nitti et al.: mean error in cm, and in degrees about x, y and z",
         "Paper",
-        "Default: the worst of three `simulation.orbit` runs",
+        "Default: the worst of six `simulation.orbit` runs, which start 60° apart",
         "At most half",
         "Edges alone: the last run",
     ]
     row(
         header,
         [
-            label,
+            name,
             cells(PAPER[name], 1),
             cells(worst, 2),
             "yes" if met else "**no**",
             cells(edges, 2),
         ],
     )
-    return met
+    assert met
 
 
-@pytest.mark.parametrize("name", PAPER)
-def test_table_1(row, data, name):
-    label = name + (", starting with the handle in view" if name in ("mug", "cup") else "")
-    assert table_1_row(row, label, name, shape(data, name), starts=(-90, 0, 90))
+STRESS = {
+    "tumbles": "It tumbles",
+    "covered": "A board passes over it",
+    "removed": "It is gone for 20 frames",
+    "jumps": "It jumps to another place and rotation",
+    "cut": "Cuts to other scenes, and to black or white",
+    "leaves": "It leaves the frame and returns",
+    "look-alike": "While it is gone, another shape of its color comes",
+    "twin": "While it is gone, a moving twin stays",
+    "box": "From a box whose sides are off by -6 to 18%",
+    "cloud": "From a cloud with a deviation of 5 cm",
+    "empty box": "From a box with no object in it",
+}
+HELD_OUT = 100  # the seeds from here on played no part in choosing the defaults
 
 
-@pytest.mark.xfail(reason="the turn cannot be seen until the handle shows")
-@pytest.mark.parametrize("name", ["mug", "cup"])
-def test_table_1_from_behind(row, data, name):
-    label = f"{name}, starting with the handle hidden"
-    assert table_1_row(row, label, name, shape(data, name), starts=(150, 180, 210))
+def stress_row(row, label, clips):
+    counts, clear, reported = Counter(), 0, 0
+    for clip in clips:
+        verdicts = stress.play(clip)
+        counts.update(verdicts)
+        clear += sum(clip.clear)
+        reported += sum(v != "lost" for v in compress(verdicts, clip.clear))
+    header = [
+        "Clips of `tests/pose/stress.py`: 13 plain or patterned shapes, in clutter, blur and noise",
+        "Frames",
+        "Visible and wrong: absent, or off by 5 cm, or by 15° and more than the covariance allows",
+        "Off by 15°, as the covariance allows",
+        "Visible, of those with the object in plain sight",
+    ]
+    share = f"{reported / clear:.0%}" if clear else ""
+    row(header, [label, *map(str, (counts.total(), counts["wrong"], counts["admitted"])), share])
+    assert counts["wrong"] < 0.1 * counts.total()
 
 
-def test_starts(figure, data):
-    rng, found = np.random.default_rng(0), {"box": [], "positions": []}
-    for name in PAPER:
-        mesh = shape(data, name)
-        for frame, pose in simulation.orbit(mesh, VGA, n_frames=6, degrees=300, rng=rng):
-            box = image_box(mesh, pose, VGA)
-            low, high = rng.uniform(-0.05, 0.15, (2, 2)) * box[2:]
-            centre = pose[:3] @ np.append(mesh.centre, 1) + rng.normal(0, 0.015, 3)
-            hints = {
-                "box": box + np.append(-low, low + high),
-                "positions": rng.normal(centre, 0.04, (300, 3)),
-            }
-            for kind, hint in hints.items():
-                start = PoseTracker(frame, mesh=mesh, camera_matrix=VGA, **{kind: hint}).estimate
-                found[kind] += list(errors([start], [pose], mesh, symmetric=True).success)
-    sources = {
-        "box": "a box whose sides are off by -5 to 15%",
-        "positions": "a cloud with a deviation of 4 cm",
-    }
-    for kind, hits in found.items():
-        what = (
-            f"First poses within 5 cm and 5° of tilt, for Table 1's objects, from {sources[kind]}"
-        )
-        figure(what, f"{sum(hits)} of {len(hits)}")
+@pytest.mark.parametrize("kind", STRESS)
+def test_rendered_stress(row, data, kind):
+    seeds = range(HELD_OUT, HELD_OUT + {"box": 39, "cloud": 26}.get(kind, 13))
+    stress_row(row, STRESS[kind], (stress.rendered(data, kind, seed) for seed in seeds))
+
+
+def test_recorded_stress(row, data):
+    seeds = range(HELD_OUT, HELD_OUT + 20)
+    clips = (stress.recorded(data, "box", seed) for seed in seeds)
+    stress_row(row, "ViSP's cube and castle, from such a box", clips)
+    clips = (stress.recorded(data, k, seed) for k in stress.RECORDED[1:] for seed in seeds[:6])
+    stress_row(row, "The same, painted out, covered or cut away from", clips)

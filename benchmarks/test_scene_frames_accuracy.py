@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tests.scene.frame_story import TYPES, play
+from tests.scene.frame_story import STATES, TYPES, play
 
 
 def test_tabletop(figure):
@@ -35,10 +35,11 @@ def test_tabletop(figure):
         same > 0.9,
     )
     peaks = np.min([run.flute.max(axis=0) for run in runs], axis=0)
-    in_order = all((np.diff(run.flute.argmax(axis=0)) > 0).all() for run in runs)
+    in_order = sum(run.flute_states == STATES for run in runs)
     figure(
-        "Least peak probability that the unseen flute is on the table; falling; on the floor",
-        "; ".join(f"{peak:.2f}" for peak in peaks),
-        "peaks in that order",
-        in_order and all(run.flute[-1].argmax() == 2 for run in runs),
+        "Runs in which the unseen flute's likeliest state goes from table to falling to floor, and "
+        "no other way; the least peak probability of each",
+        f"{in_order} of {len(runs)}; " + ", ".join(f"{peak:.2f}" for peak in peaks),
+        "all",
+        in_order == len(runs),
     )

@@ -75,7 +75,7 @@ def symmetries(mesh):
 
 
 def judge(estimate, truth, mesh):
-    """ "lost", "right", "admitted" (a turn that the covariance allows for) or "wrong"."""
+    """One of lost, right, wrong and admitted: turned, but as the covariance allows."""
     if not estimate.visible:
         return "lost"
     if truth is None or np.linalg.norm((estimate.pose - truth) @ [*middle(mesh), 1]) > 0.05:

@@ -6,8 +6,10 @@ from scipy.spatial.transform import Rotation
 
 from bayestrack import simulation
 from bayestrack.io import read_mesh
-from bayestrack.pose import Mesh, PinholeCamera
+from bayestrack.pose import Mesh, PinholeCamera, rasterize
 from bayestrack.pose._atlas import _N_ROLLS, _match_outlines
+from bayestrack.pose._ground import Ground
+from bayestrack.pose._lines import as_pixels
 from bayestrack.pose._rigid import moved, step_between
 from bayestrack.pose._solve import inverse
 from bayestrack.pose._viewpoint import sample_viewpoint
@@ -113,3 +115,30 @@ def test_an_outline_matches_at_its_own_roll():
     best = matches[:, 0].argmax()
     assert best * 360 / _N_ROLLS % 180 == 90
     np.testing.assert_allclose(matches[best, 1:], 20)
+
+
+@pytest.mark.kernel
+def test_the_ground_measures_an_orbit():
+    bodies, ground, turns = simulation.table_clutter(0)[:2], Ground(), []
+    camera = PinholeCamera([[200, 0, 79.5], [0, 200, 59.5], [0, 0, 1]])
+    for bearing in (0.0, 0.1):
+        view = simulation.look_at([0.6 * np.cos(bearing), 0.6 * np.sin(bearing), 0.6], (0, 0, 0))
+        frame = as_pixels(simulation.render(bodies, camera.matrix, view, size=(160, 120)))
+        turns.append(ground.turn(frame, camera._lens, view[:3, 3] / 0.07, view[:3, 2]))
+    assert turns == [None, pytest.approx(0.1, abs=0.01)]
+
+
+def test_what_a_camera_sees_of_a_cube():
+    cube, pose = simulation.box_mesh(0.1), placed((0, 0, 1), (0.5, 0.6, 0))
+    seen, corners = cube.visible_points(pose), cube.vertices @ pose[:3, :3].T + pose[:3, 3]
+    np.testing.assert_allclose(cube.bounds(pose), [corners.min(axis=0), corners.max(axis=0)])
+    for points, faces in ((seen.contour, 2), (seen.edges, 2), (seen.surface, 1)):
+        own = (points - pose[:3, 3]) @ pose[:3, :3] - cube.centre
+        assert np.median(np.isclose(np.abs(own), 0.05, atol=1e-4).sum(axis=1)) == faces
+    assert seen.surface[:, 2].mean() < corners[:, 2].mean()
+
+
+def test_rasterize_refuses_faces_that_miss_the_points():
+    for faces, message in (([[0, 1, 3]], "index the 3 points"), ([[0, 1]], "three columns")):
+        with pytest.raises(ValueError, match=message):
+            rasterize(np.eye(3), faces, (4, 4))

@@ -9,6 +9,7 @@ from scipy.spatial.transform import Rotation
 
 from bayestrack import simulation
 from bayestrack.pose import Mesh, PinholeCamera, PoseTracker
+from tests.pose import stress
 from tests.pose.scenes import (
     PAPER,
     VGA,
@@ -45,6 +46,16 @@ def assert_follows(estimates, poses, mesh=MESH, metres=0.005, degrees=2.0, symme
     assert error.degrees.max() < degrees
 
 
+def normalized_squares(estimates, poses):
+    """Their mean is 1 if the covariances are right."""
+    squares = []
+    for estimate, pose in zip(estimates, poses, strict=True):
+        turn = Rotation.from_matrix(pose[:3, :3] @ estimate.pose[:3, :3].T).as_rotvec()
+        error = np.append(pose[:3, 3] - estimate.pose[:3, 3], turn)
+        squares.append(error @ np.linalg.solve(estimate.covariance, error) / 6)
+    return squares
+
+
 def test_castle(data):
     castle = recording(data, "castle")
     estimates = track(castle.frames, castle.poses[0], castle.mesh, castle.matrix)
@@ -59,6 +70,12 @@ def test_real_cube_at_full_and_quarter_rate(data):
     for step, share in ((1, 0.95), (4, 0.85)):
         estimates = track(cube.frames[::step], cube.poses[0], cube.mesh, cube.matrix)
         assert errors(estimates, cube.poses[step::step], cube.mesh).success.mean() >= share
+
+
+def test_the_covariance_fits_the_errors_on_real_frames(data):
+    cube = recording(data, "cube")
+    estimates = track(cube.frames, cube.poses[0], cube.mesh, cube.matrix)
+    assert 0.3 < np.mean(normalized_squares(estimates, cube.poses[1:])) < 2
 
 
 @pytest.mark.parametrize("name", ["cube", "castle"])
@@ -170,13 +187,9 @@ def test_symmetric_objects_do_not_spin(mesh):
 
 
 def test_the_covariance_covers_the_errors_within_a_factor_of_ten(frames):
-    squares = []
-    for estimate, pose in zip(track(frames, POSES[0], MESH), POSES[1:], strict=True):
-        turn = Rotation.from_matrix(pose[:3, :3] @ estimate.pose[:3, :3].T).as_rotvec()
-        error = np.append(pose[:3, 3] - estimate.pose[:3, 3], turn)
-        assert np.linalg.eigvalsh(estimate.covariance).min() > 0
-        squares.append(error @ np.linalg.solve(estimate.covariance, error) / 6)
-    assert 0.01 < np.mean(squares) < 2
+    estimates = track(frames, POSES[0], MESH)
+    assert min(np.linalg.eigvalsh(estimate.covariance).min() for estimate in estimates) > 0
+    assert 0.01 < np.mean(normalized_squares(estimates, POSES[1:])) < 2
 
 
 def test_a_rough_start_pose_is_corrected(frames):
@@ -250,6 +263,52 @@ def test_a_handle_that_shows_corrects_a_turn_that_hid_it():
     pose = placed((0, 0, 0.5), (2.1, 0, 0))
     wrong = pose @ placed((0, 0, 0), (0, 0, np.pi / 2))
     assert_follows(track(film(cup, [pose] * 5) * 12, wrong, cup)[-1:], [pose], cup, degrees=3)
+
+
+def test_the_ground_shows_the_turn_while_the_handle_is_hidden():
+    cup = simulation.cup_mesh()
+    clip = simulation.orbit(cup, VGA, n_frames=25, start=160, degrees=36, rng=2)
+    frames, poses = zip(*clip, strict=True)
+    assert_follows(track(frames, poses[0], cup, VGA), poses[1:], cup, metres=0.01, degrees=3)
+
+
+def test_a_turn_that_nothing_shows_is_unknown_until_the_handle_comes_out():
+    cup = simulation.cup_mesh()
+    behind = placed((0, 0, 0.5), (2.0, 0, 0)) @ placed((0, 0, 0), (0, 0, 1.0))
+    poses = [behind @ placed((0, 0, 0), (0, 0, 0.04 * t)) for t in range(50)]
+    estimates = track(film(cup, poses), poses[0], cup)
+    off = np.radians(errors(estimates, poses[1:], cup).degrees)
+    deviations = np.sqrt([e.pose[:3, 2] @ e.covariance[3:, 3:] @ e.pose[:3, 2] for e in estimates])
+    assert off.max() > 0.5
+    assert (off < 3 * deviations).all()
+    assert off[-5:].max() < 0.05
+    assert deviations[-1] < 0.1
+
+
+def test_a_start_that_cannot_tell_two_rotations_apart_says_so():
+    tray = simulation.box_mesh((0.12, 0.08, 0.05), open_top=True)
+    side_on = placed((0, 0, 0.5), (np.pi / 2, 0, 0), (0, 0, 0.025)) @ placed((0, 0, 0), (0, 0, 0.6))
+    for pose, known in ((side_on, False), (placed(turn=(2.3, 0.5, 0.3)), True)):
+        box = image_box(tray, pose, margin=0.05)
+        start = PoseTracker(picture(tray, pose), box=box, mesh=tray, camera_matrix=K).estimate
+        assert start.visible
+        assert (np.trace(start.covariance[3:, 3:]) < 0.01) == known
+
+
+def test_a_box_is_searched_again_until_the_object_is_in_it(frames):
+    box = image_box(MESH, POSES[0], margin=0.05)
+    tracker = PoseTracker(picture(MESH, None), box=box, mesh=MESH, camera_matrix=K, rng=0)
+    assert not tracker.estimate.visible
+    tracker = pickle.loads(pickle.dumps(tracker))
+    assert_follows([tracker.update(frame) for frame in frames[:3]], POSES[:3])
+
+
+@pytest.mark.parametrize(("kind", "seed"), [("covered", 17), ("twin", 0), ("look-alike", 1)])
+def test_no_confident_wrong_pose(data, kind, seed):
+    verdicts = stress.play(stress.rendered(data, kind, seed))
+    assert "wrong" not in verdicts
+    assert verdicts[25] == "lost"
+    assert verdicts[-1] != "lost"
 
 
 def test_an_object_that_leaves_the_frame_is_lost():

@@ -1,5 +1,6 @@
 """`simulation.Tabletop` through a `FrameTracker`, measured against its truth."""
 
+from itertools import groupby
 from types import SimpleNamespace
 
 import numpy as np
@@ -9,6 +10,7 @@ from bayestrack.simulation import Tabletop
 
 TYPES = {"box": "box", "cube": "cube", "twin": "cube", "cup": "cup", "flute": "flute"}
 FLUTE = ("on(flute1, table):t", "falling(flute1):t", "on(flute1, floor):t")
+STATES = ["table", "falling", "floor"]
 
 
 def play(seed, name_types=False):
@@ -41,4 +43,5 @@ def play(seed, name_types=False):
         in_box=min(in_box),
         same_cube=highest.identity.probabilities.get("cube1", 0.0),
         flute=np.array(flute),
+        flute_states=[STATES[index] for index, _ in groupby(np.argmax(flute, axis=1))],
     )

@@ -47,7 +47,7 @@ def test_a_cube_rides_in_a_box_and_comes_out_as_itself(story):
 
 
 def test_a_flute_goes_from_the_table_through_the_air_to_the_floor(story):
-    assert (np.diff(story.flute.argmax(axis=0)) > 0).all()
+    assert story.flute_states == ["table", "falling", "floor"]
     assert (story.flute.max(axis=0) > 0.5).all()
 
 

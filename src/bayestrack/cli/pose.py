@@ -80,3 +80,5 @@ def command(
             if write:
                 write(plot.draw_pose(image, estimate, shape, lens))
     tell(f"Wrote {output}: the object is visible in {seen} of {index + 1} frames.")
+    if not seen:
+        tell("The mesh fits nothing at the start: check it, the camera, and --start or --box.")

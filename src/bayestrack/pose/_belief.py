@@ -5,10 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from bayestrack._types import Floats
+from bayestrack.pose._confidence import LOST
 from bayestrack.pose._motion import GUESS, LOOSE
 from bayestrack.pose._solve import inverse
-
-LOST = 0.5  # the confidence below which the object is not visible
 
 # Where a mesh fits badly, it or the calibration is off, and all lines err together.
 _BIAS = np.diag([0.09, 0.09, 0.09, 0.03, 0.03, 0.03]) ** 2

@@ -55,8 +55,11 @@ class BlindTurn:
             step = self._deviation * (self._handle.step @ pose[:3, :3].T).ravel()
             cov += np.outer(step, step) + self._deviation**2 * _BEND
 
-    def proposal(self, frame: Pixels, look: Look, pose: Floats) -> Floats | None:
-        """The pose at another turn, if the colors beside the body say that the handle is there."""
+    def look_for_handle(self, frame: Pixels, look: Look, pose: Floats) -> Floats | None:
+        """The pose at another turn, if the colors beside the body say that the handle is there.
+
+        If they say that it is where it should be, the turn is known from then on.
+        """
         self._wait -= 1
         if self._wait > 0:
             return None
@@ -91,7 +94,8 @@ class BlindTurn:
             blind, wanted = grip < _BLIND, self._extrapolated() - last
         # A ground that stands still says nothing of an object that spins on it.
         drift = 0.2 * abs(wanted) + _DRIFT * (not believed or abs(by_ground or 0.0) < 0.006)
-        held = own > _PLAIN and self._deviation < 0.3  # else the lines may hold to something else
+        # Until the handle has been seen, its lines may hold to something else.
+        held = own > _PLAIN and (self._deviation < 0.3 or not self._handle.swept.size)
         self._deviation = self._deviation / 2 if held else min(self._deviation + drift, UNKNOWN)
         if blind and math.hypot(x, y) > abs(z) / 2:
             pose, step = self._handle.turned(motion.pose, change - wanted), (change - wanted) * axis

@@ -66,12 +66,8 @@ class Doubts:
         other = fitter.settle(frame, look.unmarked(), turned_by(track.pose, doubt.turn), LOOSE)
         other, track = examined(fitter, frame, other), examined(fitter, frame, track)
         ahead = (doubt.lead + lead(other, track)) / 2
-        if ahead < _PROVEN:
-            self._keep(track, other, ahead)
-            return None
-        self._open.clear()
-        self._keep(other, track, -ahead)
-        return other
+        self._keep(track, other, ahead)
+        return other if ahead > _PROVEN else None
 
     def _watch_fork(self, pose: Floats) -> None:
         """Face-on, a pose and its reverse in depth are one; the track may leave as either."""

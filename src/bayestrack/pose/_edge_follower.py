@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from bayestrack._types import Floats
-from bayestrack.pose._belief import LOST, Belief
+from bayestrack.pose._belief import Belief
+from bayestrack.pose._confidence import LOST
 from bayestrack.pose._fit import Fit, Fitter
 from bayestrack.pose._icp import Target, levenberg_marquardt, linearize
 from bayestrack.pose._lines import NU, NV, SCALE, Pixels, U, V, project_lines

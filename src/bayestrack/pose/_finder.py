@@ -1,12 +1,13 @@
 """The search for a lost object, and the proof that a find must give before it is believed."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from bayestrack._types import Floats
+from bayestrack.pose._confidence import RESUMED, Confidence
 from bayestrack.pose._fit import Fit, Fitter, Look
 from bayestrack.pose._lines import Pixels
 from bayestrack.pose._lookalikes import with_lookalikes
@@ -14,10 +15,11 @@ from bayestrack.pose._memory import Memory, overlap
 from bayestrack.pose._recover import adapted, search_frame
 from bayestrack.pose._rigid import moved, step_between
 
-RESUMED = 0.68  # the confidence that a find needs
+CLUTTER = 0.26  # the quality that a fit may have where there is no object
 
 # Shares of the quality that the object last had. Part of it, or a wrong turn, fits less well.
-_STRICTEST, _LOOSEST, _EASING = 0.92, 0.74, 0.03
+_STRICTEST, _LOOSEST, _EASING = 0.92, 0.7, 0.03
+_PARTLY = 0.64  # enough where it was
 _FASTEST_TURN, _FASTEST_ZOOM = 0.35, 0.04  # in a frame: radians, and a share of the distance
 
 
@@ -34,7 +36,7 @@ class Finder:
         self, fitter: Fitter, memory: Memory, velocity: Floats, rng: np.random.Generator
     ) -> None:
         self._fitter, self._memory, self._velocity, self._rng = fitter, memory, velocity, rng
-        self.frames, self._bar = 0, _STRICTEST
+        self.frames, self._eased = 0, 0.0
         self._candidate: Floats | None = None  # a pose that has fallen just short
 
     def search(
@@ -44,7 +46,7 @@ class Finder:
         last: Floats,
         positions: Floats | None,
         taken: Sequence[Floats],
-        confidence: Callable[[Fit], float],
+        confidence: Confidence,
         trusted: bool,
     ) -> Find | None:
         """`last` is the last pose; unless it is `trusted`, a find there is like any other."""
@@ -56,10 +58,14 @@ class Finder:
         # Marks favour the right pose, but may have turned out of sight.
         fit, look, jump = found[0].unmarked(), found[1], step_between(last, found[0].pose)
         turn = float(np.linalg.norm(jump[3:] - fitter.spin(last) @ jump[3:]))
-        if confidence(fit) < RESUMED:
+        if confidence.of(fit, tracking=False) < RESUMED:
             return None
-        if trusted and np.linalg.norm(jump[:3]) < 1 and turn < 0.3:
-            return Find([fit], look, True)
+        near = np.linalg.norm(jump[:3]) < 1 and turn < 0.3
+        if self._memory.quality < CLUTTER:  # it was never seen, so only the start pose is known
+            return Find([fit], look, False) if near and fit.quality() > 2 * CLUTTER else None
+        if trusted and near and fit.quality() > _PARTLY * self._memory.quality:
+            unlike = self._memory.looks_unlike(frame, fit, whole=False)
+            return None if unlike else Find([fit], look, True)
         # The part of an object that still shows can look like the whole, seen from another side.
         speed = max(turn / _FASTEST_TURN, abs(jump[2]) / last[2, 3] / _FASTEST_ZOOM)
         if speed > self.frames + 1 and overlap(fitter.box(fit.pose), fitter.box(last)):
@@ -69,15 +75,24 @@ class Finder:
             return None
         fits = with_lookalikes(fitter, frame, look, [fit])
         # From far enough away, a part of the object, or a patch on it, passes for the whole.
-        farther = max(math.log(fits[0].pose[2, 3] / self._memory.distance) - 0.15, 0.0)
-        if fits[0].quality() < (self._bar + 0.6 * farther) * self._memory.quality:
-            # Before another background the object may never look as well, so the bar sinks for a
-            # pose that stays. One that is made of the part beside a passing occluder does not.
-            if self._candidate is not None and _stays(fitter, self._candidate, fits[0].pose):
-                self._bar = max(self._bar - _EASING, _LOOSEST)
-            self._candidate = fits[0].pose
-            return None
-        return Find(fits, look, False)
+        farther = (
+            math.log(fit.pose[2, 3] / self._memory.distance) - 0.15 if positions is None else 0
+        )
+        convincing = self._convinces(fits[0], max(farther, 0.0), math.hypot(*jump[:2]))
+        return Find(fits, look, False) if convincing else None
+
+    def _convinces(self, fit: Fit, farther: float, aside: float) -> bool:
+        """Before another background the object may never look as well, so the bar sinks.
+
+        It does so for a pose that stays, unlike one that is made of the part beside a passing
+        occluder; and less far from the last place, where clutter is likelier.
+        """
+        if self._candidate is not None and _stays(self._fitter, self._candidate, fit.pose):
+            self._eased += _EASING
+        self._candidate = fit.pose
+        lowest = _LOOSEST + 0.14 * min(aside / 5, 1.0) + 0.3 * farther
+        bar = max(_STRICTEST + 0.6 * farther - self._eased, lowest)
+        return fit.quality() >= bar * self._memory.quality
 
     def _hunch(self, last: Floats) -> Floats:
         """The object may have gone on turning, and coming or going."""

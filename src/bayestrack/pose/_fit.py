@@ -192,13 +192,16 @@ class Fitter:
         cues = regions, contour, inner, marks
         return *newton_step(cues, prior, offset, spin, spread, max(pixel, segment)), cues
 
-    def colors(self, frame: Pixels, pose: Floats, fit: Fit | None = None) -> Floats32:
+    def colors(
+        self, frame: Pixels, pose: Floats, fit: Fit | None = None, look: Look | None = None
+    ) -> Floats32:
         """Color counts of the object and around it. A fit keeps out what hides the object."""
         view = fit.viewpoint if fit else self.viewpoint(pose)
         trust = fit.trust if fit else np.ones(len(view.contour))
         lines, surface = self._regions(frame, pose, view, len(trust))
         reach = max(6.0, 0.2 * self.size(pose))
-        return count_colors(lines, view.contour, trust, surface, frame, bin_table(), reach)
+        votes = (look or Look.blank()).votes[-1]
+        return count_colors(lines, view.contour, trust, surface, frame, bin_table(), votes, reach)
 
     def with_marks(self, look: Look, frame: Pixels, pose: Floats, fit: Fit) -> Look:
         lines, surface = self._regions(frame, pose, fit.viewpoint, len(fit.trust))

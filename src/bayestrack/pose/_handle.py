@@ -30,17 +30,26 @@ class Handle(NamedTuple):
     swept: Floats  # points on the rest, turned by each of `ANGLES`
 
     @classmethod
-    def about(cls, step: Floats, points: Floats, on_surface: Callable[[Floats], Bools]) -> "Handle":
-        """`step` is the turn that leaves most of the surface `points` on the surface."""
+    def about(
+        cls, step: Floats, points: Floats, on_surface: Callable[[Floats], Bools]
+    ) -> "Handle | None":
+        """`step` is the turn that leaves most of the surface `points` on the surface.
+
+        None if too much leaves it, as of a flat box. Parts on several sides make no handle.
+        """
         axis = step[3:] / np.linalg.norm(step[3:])
         heights = points @ axis
         whole = cls(axis, np.cross(axis, step[:3]), (heights.min(), heights.max()), points, points)
         turns = np.array([whole.turned(np.eye(4), angle)[:3] for angle in ANGLES])
         swept = points @ turns[:, :, :3].mT + turns[:, None, :, 3]
         is_round = sum(on_surface(turned) for turned in swept[::9]) > 2
-        body = points[is_round]
+        body, rest = points[is_round], swept[:, ~is_round][:, :_N_POINTS]
+        arms = rest[0] - whole.pivot - np.outer(rest[0] @ axis, axis)
+        one_sided = np.linalg.norm(arms.sum(axis=0)) > 0.7 * np.linalg.norm(arms, axis=1).sum()
+        if is_round.mean() < (0.65 if one_sided else 0.8):
+            return None
         extremes = np.unique((body @ (body[:400] - body.mean(axis=0)).T).argmax(axis=0))
-        return whole._replace(body=body[extremes], swept=swept[:, ~is_round][:, :_N_POINTS].copy())
+        return whole._replace(body=body[extremes], swept=rest.copy() if one_sided else rest[:, :0])
 
     @property
     def step(self) -> Floats:

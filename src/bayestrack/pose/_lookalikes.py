@@ -39,6 +39,13 @@ def with_lookalikes(fitter: Fitter, frame: Pixels, look: Look, fits: list[Fit]) 
     return sorted([first, *new], key=lambda fit: -0.008 if fit is first else -lead(fit, first))
 
 
+def nearest_equivalent(mesh: Mesh, pose: Floats, to: Floats) -> Floats:
+    """Of the poses that a symmetry makes of one, that whose rotation is nearest to another's."""
+    wanted = pose[:3, :3].T @ to[:3, :3]
+    best = mesh._symmetries[np.einsum("kij,ij->k", mesh._symmetries, wanted).argmax()]
+    return turned_by(pose, wanted if len(mesh.spin_axes) > 1 else best)
+
+
 def loose_turns(fitter: Fitter, fit: Fit) -> tuple[Floats, float]:
     """Three steps that turn, and the grip on the last: how far it moves the lines, in radii.
 

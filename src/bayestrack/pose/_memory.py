@@ -6,6 +6,7 @@ import numpy as np
 
 from bayestrack._types import Floats
 from bayestrack.color_histogram import bhattacharyya_distance
+from bayestrack.pose._color_map import against_frame, bin_map
 from bayestrack.pose._fit import COARSE, FINE, Fit, Fitter, Look
 from bayestrack.pose._lines import Pixels
 from bayestrack.pose._motion import LOOSE
@@ -15,17 +16,24 @@ from bayestrack.pose._regions import FOREGROUND, without_shades
 from bayestrack.pose._rigid import inverted
 
 _MOST_BYSTANDERS = 4
-_TEXTURED = 20  # marks
+_MARKS, _BLOTCHY = 20, 0.08  # what a textured object has at least
 _ALIKE = 0.75  # of the object's own evidence
 
 
 class Memory:
     def __init__(
-        self, fitter: Fitter, frame: Pixels, look: Look, fit: Fit, rng: np.random.Generator
+        self,
+        fitter: Fitter,
+        frame: Pixels,
+        look: Look,
+        fit: Fit,
+        rng: np.random.Generator,
+        quality: float = 0.0,
     ) -> None:
+        """`quality` is that of the last memory. It sinks slowly, or an occluder would lower it."""
         self._fitter, self.look, self._fit, self._rng = fitter, look, fit, rng
         self._frame: Pixels = (frame[0].copy(), *frame[1:])
-        self.quality = fit.quality()
+        self.quality = max(fit.quality(), 0.95 * quality)
         self._since = np.eye(4)  # the camera now, from the camera then
 
     @property
@@ -49,23 +57,31 @@ class Memory:
             return True
         box = self._fitter.box(found.pose)
         return (
-            self._looks_unlike(frame, look, found)
+            self.looks_unlike(frame, found)
             or self._has_other_colors(frame, found)
             or any(overlap(box, other) for other in self.bystanders(frame))
             or self._was_there(look, found)
         )
 
-    def _looks_unlike(self, frame: Pixels, look: Look, found: Fit) -> bool:
-        """Whether its surface is less even, or its colors spill further, than the object's."""
-        now, then = Portrait.of(self._fitter, frame, found.pose), self._portrait
-        exact = found.quality() > 0.92 * self.quality  # then a new side may be showing
-        return (not exact and now.blotches > 1.45 * then.blotches + 0.005) or (
-            now.overflow(look) > then.overflow(self.look) + 0.12
-        )
+    def looks_unlike(self, frame: Pixels, found: Fit, whole: bool = True) -> bool:
+        """Whether the object's colors run on past the outline, or the surface is too blotchy.
+
+        The second is asked only of a find that should be `whole`, with nothing before it.
+        """
+        if found.quality() > 0.92 * self.quality:  # then a new side or neighbour is showing
+            return False
+        now = Portrait.of(self._fitter, frame, found.pose)
+        if whole and now.blotches > 1.45 * self._portrait.blotches + 0.005:
+            return True
+        return now.overflow(self._colors_in(frame)) > self._overflow + 0.1
+
+    def _colors_in(self, frame: Pixels) -> Look:
+        return against_frame(self.look, bin_map(frame, max(frame[1] // 80, 1)))
 
     def _has_other_colors(self, frame: Pixels, found: Fit) -> bool:
+        """Whether it has neither the marks nor the colors of a textured object."""
         fitter = self._fitter
-        if len(self.look.marks) < _TEXTURED:
+        if len(self.look.marks) < _MARKS or self._portrait.blotches < _BLOTCHY:
             return False
         if fitter.fit(frame, self.look, found.pose, LOOSE, FINE).support[3] > 0.45:
             return False
@@ -78,6 +94,10 @@ class Memory:
     @cached_property
     def _portrait(self) -> Portrait:
         return Portrait.of(self._fitter, self._frame, self._fit.pose)
+
+    @cached_property
+    def _overflow(self) -> float:
+        return self._portrait.overflow(self._colors_in(self._frame))
 
     @cached_property
     def _bystanders(self) -> list[tuple[Floats, Look]]:

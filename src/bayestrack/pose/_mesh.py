@@ -115,6 +115,20 @@ class Mesh:
         vertices, faces, _, _ = self._surface
         return Skin(vertices[faces])
 
+    @cached_property
+    def _symmetries(self) -> Floats:
+        """Rotations that leave it as it was: spins, and those of a cube along its mirrors."""
+        from scipy.spatial.transform import Rotation
+
+        if self._handle:
+            return np.eye(3)[None]
+        turns = self._mirrors.T @ Rotation.create_group("O").as_matrix() @ self._mirrors
+        turns = turns[[self._same_shape(turn) for turn in turns]]
+        for axis in self.spin_axes[:1]:
+            spins = Rotation.from_rotvec(np.outer(np.radians(np.arange(0, 360, 2)), axis))
+            turns = (turns[:, None] @ spins.as_matrix()).reshape(-1, 3, 3)
+        return np.asarray(turns)
+
     def _same_shape(self, turn: Floats) -> bool:
         """Whether a rotation is small, or a symmetry, or moves only a handle."""
         if self._handle:

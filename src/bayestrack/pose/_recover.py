@@ -10,6 +10,7 @@ from bayestrack.pose._color_map import against_frame, bin_map, blobs, correlate,
 from bayestrack.pose._fit import COARSE, FINE, Fit, Fitter, Look
 from bayestrack.pose._lead import SHADING
 from bayestrack.pose._lines import NU, NV, SCALE, Pixels, U, V, project_lines
+from bayestrack.pose._lookalikes import nearest_equivalent
 from bayestrack.pose._motion import LOOSE
 from bayestrack.pose._portrait import examined
 from bayestrack.pose._rigid import moved
@@ -104,7 +105,13 @@ def search_frame(
         if fit.evidence() > 0.25:
             local = look.blended(fitter.colors(frame, fit.pose), 0.0, 0.8)
             fit = _best(fitter, frame, local, [Guess(fit.pose), *turned(fit.pose, 0.25)], LOOSE)
-            fit = fitter.fit(frame, local, fit.pose, LOOSE, FINE + FINE[1:])
+            # Where no marks say otherwise, a symmetric object has turned as little as it can.
+            rough = (
+                fit.pose
+                if fit.support[3] > 0.45
+                else nearest_equivalent(fitter.mesh, fit.pose, pose)
+            )
+            fit = fitter.fit(frame, local, rough, LOOSE, FINE + FINE[1:])
             found.append((examined(fitter, frame, fit), local))
     return max(
         (pair for pair in found if is_possible(pair[0])),

@@ -163,11 +163,13 @@ def count_colors(
     surface: Floats,
     frame: Pixels,
     table: Bins,
+    votes: Floats32,
     reach: float,
 ) -> Floats32:
     """Histograms of both sides of the contour, with the inside of each line weighed by `trust`.
 
-    The surface counts too, since a turn will bring its colors to the contour.
+    The surface counts too, since a turn will bring its colors to the contour. Outside, colors
+    that `votes` gives to the object count little: they may be a side that is coming into view.
     """
     data, width, height, stride, channel = frame
     counts = np.zeros((2, N_SECTORS + 1, N_BINS), np.float32)
@@ -181,13 +183,13 @@ def count_colors(
         sector = int(lines[i, BEARING] * N_SECTORS)
         for side in range(2):
             length = min(points[i, INSIDE + side] * lines[i, SCALE] - 1, reach)
-            weight = 1.0 if side == BACKGROUND else trust[i]
             for k in range(min(int(length), 10)):
                 along = (2 * side - 1) * (1 + k * max(length / 10, 1.0))
                 u = lines[i, U] + 0.5 + along * lines[i, NU]
                 v = lines[i, V] + 0.5 + along * lines[i, NV]
                 if (u >= 0) & (u < width) & (v >= 0) & (v < height):
                     color = table[color_key(data, (int(v) * width + int(u)) * stride, channel)]
+                    weight = 1 - 0.9 * max(votes[color], 0) ** 2 if side == BACKGROUND else trust[i]
                     counts[side, sector, color] += weight
                     counts[side, N_SECTORS, color] += weight
     return counts

@@ -9,6 +9,7 @@ import math
 import numpy as np
 
 from bayestrack._types import Floats
+from bayestrack.pose._confidence import SURE
 from bayestrack.pose._fit import FINE, Fit, Fitter, Look
 from bayestrack.pose._lead import lead
 from bayestrack.pose._lines import Pixels
@@ -34,7 +35,7 @@ class Rival:
         """A fit that has beaten the track decisively, if there is one."""
         fitter = self._fitter
         if self._turn is None:
-            self._wait -= 1 if confidence > 0.93 else 2 if confidence > 0.85 else 4
+            self._wait -= 1 if confidence > 0.93 else 2 if confidence > SURE else 4
             if self._wait > 0:
                 return None
             fit = fitter.settle(frame, look.unmarked(), self._propose(track), LOOSE)

@@ -9,9 +9,10 @@ import numpy as np
 from bayestrack._types import Floats
 from bayestrack.pose._atlas import Guess, guesses_in_box
 from bayestrack.pose._color_map import bin_map, box_colors, salient_boxes
+from bayestrack.pose._edges import measure_edges
 from bayestrack.pose._fit import COARSE, FINE, Fit, Fitter, Look
 from bayestrack.pose._lead import SHADING
-from bayestrack.pose._lines import Pixels
+from bayestrack.pose._lines import NU, NV, OFFSET, SCALE, STRENGTH, Pixels, U, V
 from bayestrack.pose._lookalikes import with_lookalikes
 from bayestrack.pose._motion import LOOSE
 from bayestrack.pose._portrait import examined
@@ -26,6 +27,7 @@ _SCALES = (0.95, 0.8, 0.68, 1.1)  # of a box, which is more often loose than tig
 class Start(NamedTuple):
     score: float  # can be compared between meshes
     fits: list[Fit]  # the best first
+    quality: float  # of that one, less what the background has lent it
 
     @property
     def pose(self) -> Floats:
@@ -34,7 +36,7 @@ class Start(NamedTuple):
     @property
     def convincing(self) -> bool:
         """Whether it fits better than a search through clutter would make it."""
-        return self.fits[0].quality() > _CONVINCING
+        return self.quality > _CONVINCING
 
 
 def check_start(fitter: Fitter, frame: Pixels, pose: Floats, translation: Floats) -> None:
@@ -67,7 +69,9 @@ def _share_in_view(fitter: Fitter, frame: Pixels, pose: Floats) -> float:
     return float(((pixels >= 0) & (pixels < frame[1:3])).all(axis=1).sum() / max(len(pixels), 1))
 
 
-def pose_in_box(fitter: Fitter, box: Floats, frame: Pixels, up: Floats | None = None) -> Start:
+def pose_in_box(
+    fitter: Fitter, box: Floats, frame: Pixels, up: Floats | None = None, thorough: bool = True
+) -> Start:
     """The best pose for a rough box.
 
     `up`, in the camera's axes, slightly favours poses that point the mesh's z that way.
@@ -77,7 +81,8 @@ def pose_in_box(fitter: Fitter, box: Floats, frame: Pixels, up: Floats | None = 
         upright = 0.0 if up is None else 0.06 * float(pose[:3, 2] @ up) ** 9
         return _agreement(fitter.box(pose), box) * (1 + upright)
 
-    boxes = (box + np.append(box[2:], -2 * box[2:]) * (1 - scale) / 2 for scale in _SCALES)
+    scales = _SCALES if thorough else _SCALES[:1]
+    boxes = (box + np.append(box[2:], -2 * box[2:]) * (1 - scale) / 2 for scale in scales)
     return _best_of(_search(fitter, frame, tried, plausibility, effort=3) for tried in boxes)
 
 
@@ -118,8 +123,8 @@ def _best_of(starts: Iterable[Start], least: int = 1) -> Start:
     tried: list[Start] = []
     for start in starts:
         tried.append(start)
-        best = max(tried, key=lambda start: start.score)
-        if len(tried) >= least and best.fits[0].quality() > _BEYOND_DOUBT:
+        best = max(tried, key=lambda start: (start.convincing, start.score))
+        if len(tried) >= least and best.quality > _BEYOND_DOUBT:
             break
     return best
 
@@ -170,7 +175,23 @@ def _search(
         best = [examined(fitter, frame, fitter.fit(frame, look, f.pose, LOOSE, FINE)) for f in best]
         alike = with_lookalikes(fitter, frame, look, best)
         best = [fit for fit in alike if plausibility(fit.pose) > least] or best
-    return Start(score, best)
+    return Start(score, best, _own_quality(frame, best[0]))
+
+
+def _own_quality(frame: Pixels, fit: Fit) -> float:
+    """Tiles and window frames offer many outlines, but their edges run on past the corners."""
+    lines = fit.cues[1][fit.cues[1][:, SCALE] > 0]
+    if not len(lines) or fit.shading > 0.5:
+        return fit.quality()
+    beyond = np.vstack([lines, lines])
+    along = np.ptp(lines[:, [U, V]], axis=0).max() * np.repeat([-1, 1], len(lines))
+    beyond[:, U] += beyond[:, OFFSET] * beyond[:, NU] - along * beyond[:, NV]
+    beyond[:, V] += beyond[:, OFFSET] * beyond[:, NV] + along * beyond[:, NU]
+    beyond = beyond[((beyond[:, [U, V]] > 0) & (beyond[:, [U, V]] < frame[1:3])).all(axis=1)]
+    beyond[:, STRENGTH] = 0
+    measure_edges(beyond, frame, 1.0, 2)
+    running_on = beyond[:, STRENGTH].sum() / max(len(beyond), 1) / max(fit.support[1], 0.3)
+    return fit.quality() * float(np.clip(1.6 - 1.8 * running_on, 0, 1))
 
 
 def _distinct(fitter: Fitter, fits: list[Fit], count: int) -> list[Fit]:

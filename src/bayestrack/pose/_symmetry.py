@@ -1,6 +1,5 @@
 """The turns that leave the outline of a surface as it was. The surface fits the unit sphere."""
 
-import itertools
 from collections.abc import Callable
 
 import numpy as np
@@ -11,19 +10,21 @@ from bayestrack.pose._viewpoint import Viewpoint, look_at_origin
 
 _TOLERANCE = 0.04  # of the radius: above the roughness of a scan, below the size of a handle
 _DISTANCE = 20.0
-_CELLS = 48
+_CELLS = 60  # across the grid of a skin
 
 
 class Skin:
     """Points spread evenly over a surface, and the cells of a grid that are near it."""
 
     def __init__(self, corners: Floats) -> None:
+        from scipy import ndimage
+
         rng, areas = np.random.default_rng(0), _normals(corners)[1]
         chosen = corners[rng.choice(len(corners), 20_000, p=areas / areas.sum())]
         points = (rng.dirichlet(np.ones(3), (len(chosen), 1)) @ chosen)[:, 0]
-        self.points, self._near = points[:1500].copy(), np.zeros((_CELLS,) * 3, bool)
-        for shift in itertools.product((-_TOLERANCE, _TOLERANCE), repeat=3):
-            self._near[_cells(points + shift)] = True
+        hit = np.zeros((_CELLS,) * 3, bool)
+        hit[_cells(points)] = True
+        self.points, self._near = points[:1500].copy(), ndimage.maximum_filter(hit, 3)
 
     def holds(self, points: Floats) -> Bools:
         return np.asarray(self._near[_cells(points)])
@@ -78,7 +79,7 @@ def find_mirrors(corners: Floats, skin: Skin) -> Floats:
 
 def find_round_axis(corners: Floats) -> Floats | None:
     """The turn, as a step, about the axis of a shape that is round but for a handle or a spout."""
-    if np.linalg.eigvalsh(_second_moments(corners)[1])[0] > 0.22**2:
+    if np.linalg.eigvalsh(_second_moments(corners)[1])[0] > 0.33**2:
         return None
     normals, areas = _normals(corners)
     rows, weights = np.hstack([normals, np.cross(corners.mean(axis=1), normals)]), areas
@@ -87,7 +88,7 @@ def find_round_axis(corners: Floats) -> Floats | None:
         variances, axes = np.linalg.eigh(cov[3:, 3:])
         step: Floats = cov[:, 3:] @ axes[:, -1] / variances[-1]
         weights = areas / (1 + (rows @ step / 0.08) ** 2) ** 2
-    return step if areas @ (np.abs(rows @ step) < 0.05) > 0.55 * areas.sum() else None
+    return step if areas @ (np.abs(rows @ step) < 0.05) > 0.5 * areas.sum() else None
 
 
 def _looks_alike(axis: Floats, seen_from: Callable[[Floats], Viewpoint]) -> bool:

@@ -210,17 +210,20 @@ def find_pose(
     camera: PinholeCamera,
     *,
     up: ArrayLike | None = None,
+    thorough: bool = True,
 ) -> tuple[Floats, float]:
     """The pose of a mesh in a rough image box, and a score from 0 to about 1.
 
-    The scores of several meshes in one box tell which fits best. `up` is the vertical in the
-    camera's axes; with it, poses in which the mesh's z points up are slightly favoured.
+    The scores of several meshes in one box tell which fits best; clutter scores up to about 0.4.
+    `up` is the vertical in the camera's axes; with it, poses in which the mesh's z points up are
+    slightly favoured. A `thorough` search tries other sizes of the box while the fit is poor,
+    which takes up to four times as long.
     """
     pixels = as_pixels(frame)
     shape = pixels[2], pixels[1]
     camera.check_frame(shape)
     vertical = None if up is None else as_numbers(up, "up") / np.linalg.norm(as_numbers(up, "up"))
-    found = pose_in_box(Fitter(mesh, camera), _start_box(box, shape), pixels, vertical)
+    found = pose_in_box(Fitter(mesh, camera), _start_box(box, shape), pixels, vertical, thorough)
     return _in_units(found.pose, mesh), found.score
 
 

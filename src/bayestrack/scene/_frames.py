@@ -17,7 +17,7 @@ from bayestrack.scene._records import Detection, Fixture, Identity, SceneObject
 from bayestrack.scene._tracker import MAX_DETECTIONS, SceneTracker
 from bayestrack.scene._view import CameraView, blocks
 
-_LEAST_SCORE = 0.3  # of the mesh that fits a box best
+_LEAST_SCORE, _GOOD_SCORE = 0.35, 0.65  # of the mesh that fits a box best
 # The depth of a half-hidden object is unsure, so it is reported only above these confidences.
 _TO_START, _TO_GO_ON = 0.8, 0.65
 _STREAK = 3  # clear frames before a track begins: a corner that peeps out can mimic the whole
@@ -209,11 +209,17 @@ class FrameTracker:
     def _best_mesh(
         self, image: Image, view: Floats, box: ArrayLike, kinds: list[str]
     ) -> tuple[str, Floats]:
-        found = {
-            kind: find_pose(image, box, self.meshes[kind], self.camera, up=view[:3, 2])
-            for kind in kinds
-        }
-        if max(score for _, score in found.values()) < _LEAST_SCORE:
+        for thorough in (False, True):
+            found = {
+                kind: find_pose(
+                    image, box, self.meshes[kind], self.camera, up=view[:3, 2], thorough=thorough
+                )
+                for kind in kinds
+            }
+            best = max(score for _, score in found.values())
+            if best > _GOOD_SCORE:
+                break
+        if best < _LEAST_SCORE:
             raise ValueError(
                 f"none of the meshes ({', '.join(kinds)}) fits what is in the box: draw it closely "
                 "around an object that is in plain sight"

@@ -23,11 +23,11 @@ gravity(9.81).
 falls_in(0.3).          % chance a step that a hidden object on a box drops into it
 grabbed(0.03).          % chance that an object vanishes because a hand has taken it
 phantom(0.02).          % chance that an object seen only once was never there
-rate(pick_up, 0.003).   % a second, as are the next three
+rate(pick_up, 0.003).   % a second, as are the next two
 rate(let_go, 1.0).
-rate(stop_sliding, 0.7).
 rate(detection, 3.0).   % of an object in plain sight
 hand_speed(0.25).
+slowing(0.1).           % speed that a sliding object loses in a second, on average
 smoothing(0.25).        % seconds over which a velocity is averaged
 reach(0.15).            % how far from where it was expected an object commonly reappears
 elsewhere(0.001).       % density, a cubic metre, of its reappearing anywhere else
@@ -135,8 +135,10 @@ slide(O):t+1 ~ finite([P:(U,V), 1-P:(0,0)]) :=
     looks(O):t ~= (_,_,_,Noise), smoothing(T), deltaT(Dt), Q is 2*(Noise/(T+Dt))**2,
     P is 1/(1 + 50*exp(-((UO-UB)**2 + (VO-VB)**2)/(2*Q))),
     sample(indepGaussians([(UO-UB,Q), (VO-VB,Q)]), (U,V)).
+% It stops at some moment, which is the later the faster it goes.
 slide(O):t+1 ~ finite([P:(0,0), 1-P:(U,V)]) :=
-    event(O):t+1 ~= on(_), vel(O):t ~= (U,V,_), chance(stop_sliding, P).
+    event(O):t+1 ~= on(_), vel(O):t ~= (U,V,_), slowing(A), deltaT(Dt),
+    P is 1 - exp(-A*Dt/(sqrt(U*U + V*V) + 0.01)).
 
 expected(B, Centre) :-
     ( followed(B, K):t+1 -> observation(detection(K)) ~= (_,_,Centre,_,_)
