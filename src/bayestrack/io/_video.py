@@ -94,8 +94,8 @@ class Video:
                         matrix = frame.side_data.get("DISPLAYMATRIX")
                         display = None if matrix is None else np.frombuffer(bytes(matrix), np.int32)
                     rgb = converter.reformat(frame, format="rgb24", threads=1).to_ndarray()
-                    stamped = self._use_timestamps and frame.pts is not None
-                    time = frame.time if stamped else count / self.rate
+                    stamp = frame.time if self._use_timestamps else None
+                    time = count / self.rate if stamp is None else stamp
                     yield VideoFrame(_upright(np.asarray(rgb, np.uint8), display), time)
                     count += 1
             except (av.FFmpegError, EOFError) as error:

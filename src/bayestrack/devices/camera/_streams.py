@@ -130,5 +130,5 @@ class V4l2(_Stream):
         image = self._to_rgb(frame)  # at once: the kernel's buffer is gone if the camera is
         arrived = self._arrivals[1]
         # Most kernel drivers stamp the exposure on the monotonic clock.
-        stamped = frame.pts is not None and 0 <= arrived - frame.time < 1
-        return Exposure(lambda: image, frame.time if stamped else arrived)
+        stamp = arrived if frame.time is None else frame.time
+        return Exposure(lambda: image, stamp if 0 <= arrived - stamp < 1 else arrived)
