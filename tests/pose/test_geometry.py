@@ -142,3 +142,16 @@ def test_rasterize_refuses_faces_that_miss_the_points():
     for faces, message in (([[0, 1, 3]], "index the 3 points"), ([[0, 1]], "three columns")):
         with pytest.raises(ValueError, match=message):
             rasterize(np.eye(3), faces, (4, 4))
+
+
+@pytest.mark.parametrize("profile", [[(0, 0), (30, 0), (40, 80)], [(0, 0), (22, 0), (42, 60)]])
+def test_the_axis_of_a_squat_cup_is_found_despite_its_handle(profile):
+    body, cup = simulation.revolved_mesh(np.divide(profile, 1000), 32), simulation.cup_mesh()
+    handle = cup.faces[-16 * 12 * 2 :] + len(body.vertices)
+    mesh = Mesh(np.vstack([body.vertices, cup.vertices]), np.vstack([body.faces, handle]))
+    assert abs(mesh._handle.axis[2]) > 0.999
+    assert np.abs((mesh.centre + mesh.radius * mesh._handle.pivot)[:2]).max() < 0.001
+
+
+def test_a_flat_box_has_no_handle():
+    assert simulation.box_mesh((0.14, 0.12, 0.005))._handle is None

@@ -42,7 +42,7 @@ class Handle(NamedTuple):
         whole = cls(axis, np.cross(axis, step[:3]), (heights.min(), heights.max()), points, points)
         turns = np.array([whole.turned(np.eye(4), angle)[:3] for angle in ANGLES])
         swept = points @ turns[:, :, :3].mT + turns[:, None, :, 3]
-        is_round = sum(on_surface(turned) for turned in swept[::9]) > 2
+        is_round = np.sum([on_surface(turned) for turned in swept[::9]], axis=0) > 2
         body, rest = points[is_round], swept[:, ~is_round][:, :_N_POINTS]
         arms = rest[0] - whole.pivot - np.outer(rest[0] @ axis, axis)
         one_sided = np.linalg.norm(arms.sum(axis=0)) > 0.7 * np.linalg.norm(arms, axis=1).sum()

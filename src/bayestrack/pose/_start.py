@@ -1,4 +1,4 @@
-"""The first pose: checked if it is given, else found from a box or a cloud of positions."""
+"""The search for a first pose, from a box, a cloud of positions or a rough pose."""
 
 import math
 from collections.abc import Callable, Iterable
@@ -17,8 +17,7 @@ from bayestrack.pose._lookalikes import with_lookalikes
 from bayestrack.pose._motion import LOOSE
 from bayestrack.pose._portrait import examined
 from bayestrack.pose._rigid import moved, step_between
-
-MIN_RADIUS = 4.0  # pixels
+from bayestrack.pose._start_checks import MIN_RADIUS
 
 _CONVINCING, _BEYOND_DOUBT = 0.4, 0.6  # qualities of a fit
 _SCALES = (0.95, 0.8, 0.68, 1.1)  # of a box, which is more often loose than tight
@@ -37,36 +36,6 @@ class Start(NamedTuple):
     def convincing(self) -> bool:
         """Whether it fits better than a search through clutter would make it."""
         return self.quality > _CONVINCING
-
-
-def check_start(fitter: Fitter, frame: Pixels, pose: Floats, translation: Floats) -> None:
-    """`pose` is in radii about the centre; `translation` is the user's own."""
-    radius, distance = fitter.mesh.radius, float(np.linalg.norm(pose[:3, 3]))
-    units = (
-        f"the mesh is {2 * radius:.3g} across and the start pose puts it "
-        f"{np.linalg.norm(translation):.3g} away, so their units may differ (metres and "
-        "millimetres?): give both in one unit"
-    )
-    if fitter.focal / max(distance, 1e-9) < MIN_RADIUS:
-        raise ValueError(f"the object would be under {2 * MIN_RADIUS:g} pixels wide: {units}")
-    if distance <= 1:
-        problem = "too near to be seen whole, or around the camera: move it further along z"
-    elif pose[2, 3] <= 0:
-        problem = "behind the camera: a pose is camera-from-object, with z forward"
-    elif _share_in_view(fitter, frame, pose) < 0.1:
-        problem = (
-            f"out of view of the {frame[1]}x{frame[2]} frame: a pose is camera-from-object, with "
-            "x right, y down and z forward; check it and the camera matrix"
-        )
-    else:
-        return
-    hint = f". Also, {units}" if np.linalg.norm(translation) < radius / 2 else ""
-    raise ValueError(f"the start pose puts the object {problem}{hint}")
-
-
-def _share_in_view(fitter: Fitter, frame: Pixels, pose: Floats) -> float:
-    pixels = fitter.outline(pose)
-    return float(((pixels >= 0) & (pixels < frame[1:3])).all(axis=1).sum() / max(len(pixels), 1))
 
 
 def pose_in_box(

@@ -79,16 +79,28 @@ def find_mirrors(corners: Floats, skin: Skin) -> Floats:
 
 def find_round_axis(corners: Floats) -> Floats | None:
     """The turn, as a step, about the axis of a shape that is round but for a handle or a spout."""
-    if np.linalg.eigvalsh(_second_moments(corners)[1])[0] > 0.33**2:
+    spread, motion = _second_moments(corners)
+    if np.linalg.eigvalsh(motion)[0] > 0.33**2:
         return None
     normals, areas = _normals(corners)
-    rows, weights = np.hstack([normals, np.cross(corners.mean(axis=1), normals)]), areas
-    for _ in range(4):  # the faces that the turn moves count less and less
-        cov = np.linalg.inv((rows.T * weights) @ rows / weights.sum() + 1e-6 * np.eye(6))
-        variances, axes = np.linalg.eigh(cov[3:, 3:])
-        step: Floats = cov[:, 3:] @ axes[:, -1] / variances[-1]
-        weights = areas / (1 + (rows @ step / 0.08) ** 2) ** 2
-    return step if areas @ (np.abs(rows @ step) < 0.05) > 0.5 * areas.sum() else None
+    rows = np.hstack([normals, np.cross(corners.mean(axis=1), normals)])
+
+    def refined(axis: Floats) -> Floats:
+        step = np.append(np.zeros(3), axis)
+        for scale in (0.15, 0.1, 0.06, 0.04, 0.04):  # the faces that it moves count less and less
+            weights = areas / (1 + (rows @ step / scale) ** 2) ** 2
+            cov = np.linalg.inv((rows.T * weights) @ rows / weights.sum() + 1e-6 * np.eye(6))
+            variances, axes = np.linalg.eigh(cov[3:, 3:])
+            step = cov[:, 3:] @ axes[:, -1] / variances[-1]
+        return np.asarray(step)
+
+    def kept(step: Floats) -> float:
+        return float(areas @ np.exp(-((rows @ step / 0.07) ** 2)) / areas.sum())
+
+    # A handle tilts the principal axes of a squat cup, but not the normal of its base.
+    guesses = [*np.linalg.eigh(spread)[1].T, *np.linalg.eigh((normals.T * areas) @ normals)[1].T]
+    best = max(map(refined, guesses), key=kept)
+    return best if kept(best) > 0.5 else None
 
 
 def _looks_alike(axis: Floats, seen_from: Callable[[Floats], Viewpoint]) -> bool:

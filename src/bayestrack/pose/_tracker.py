@@ -18,7 +18,8 @@ from bayestrack.pose._follower import Follower
 from bayestrack.pose._lines import Pixels, as_pixels
 from bayestrack.pose._mesh import Mesh
 from bayestrack.pose._rigid import as_pose, cross_matrix
-from bayestrack.pose._start import MIN_RADIUS, Start, check_start, pose_in_box, pose_in_cloud
+from bayestrack.pose._start import Start, pose_in_box, pose_in_cloud
+from bayestrack.pose._start_checks import check_start, start_box
 
 _METHODS: dict[str, type[Follower | EdgeFollower]] = {"combined": Follower, "edges": EdgeFollower}
 
@@ -34,7 +35,7 @@ class PoseEstimate:
     covariance : (6, 6) array
         Of the translation, then of a small rotation vector that multiplies the rotation from the
         left: both in the camera's axes. A turn about an axis of symmetry has the variance of a
-        uniform angle.
+        uniform angle; a hidden handle, or a second rotation that fits as well, widens it too.
     confidence : float
         From 0 to 1: how much of its usual outline and texture the object shows. Not a probability.
     visible : bool
@@ -57,7 +58,8 @@ class PoseTracker:
     pose : (4, 4) array, optional
         Camera from object in the first frame. Give one of `pose`, `box` and `positions`.
     box : (x, y, width, height), optional
-        A rough box around the object, in which its pose is searched for.
+        A rough box around the object, in which its pose is searched for. While nothing in it
+        fits the mesh, the object is not visible, and later frames are searched.
     positions : (n, 3) array, optional
         Places in the camera's axes, near which the mesh's centre is searched for.
     vertices, faces : arrays
@@ -129,7 +131,7 @@ class PoseTracker:
         elif positions is not None:
             self._begin(frame, partial(pose_in_cloud, self._fitter, self._in_radii(positions)))
         else:
-            self._begin(frame, partial(pose_in_box, self._fitter, _start_box(box, self._shape)))
+            self._begin(frame, partial(pose_in_box, self._fitter, start_box(box, self._shape)))
         self.estimate = self._report(self._follower.belief)
 
     def update(
@@ -223,7 +225,7 @@ def find_pose(
     shape = pixels[2], pixels[1]
     camera.check_frame(shape)
     vertical = None if up is None else as_numbers(up, "up") / np.linalg.norm(as_numbers(up, "up"))
-    found = pose_in_box(Fitter(mesh, camera), _start_box(box, shape), pixels, vertical, thorough)
+    found = pose_in_box(Fitter(mesh, camera), start_box(box, shape), pixels, vertical, thorough)
     return _in_units(found.pose, mesh), found.score
 
 
@@ -231,12 +233,3 @@ def _in_units(centred: Floats, mesh: Mesh) -> Floats:
     pose = centred.copy()
     pose[:3, 3] = mesh.radius * pose[:3, 3] - pose[:3, :3] @ mesh.centre
     return pose
-
-
-def _start_box(box: ArrayLike | None, shape: tuple[int, int]) -> Floats:
-    values = as_box(np.asarray(box), shape)
-    if values[2:].max() < 2 * MIN_RADIUS:
-        raise ValueError(
-            f"the box is too small for a pose: it needs a side of {2 * MIN_RADIUS:g} pixels"
-        )
-    return values
