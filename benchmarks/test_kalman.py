@@ -87,6 +87,7 @@ def test_answers(figure):
         (4, 2, 100, 0.05, False, None),
         (4, 2, 200_000, 0.05, False, None),
         (40, 10, 1000, 0.05, False, None),
+        (100, 20, 100, 0.05, False, None),
         (3, 40, 1000, 0.05, False, None),
     ],
 )
@@ -332,24 +333,27 @@ def test_other_features(race, job):
 
 
 FIRST_CALL = """
-import time
+import sys, time
 import numpy as np
 from bayestrack import kalman
+m = int(sys.argv[1])
 start = time.perf_counter()
-kalman.smooth(kalman.constant_acceleration(1.0, 1.0, n_axes=4), np.zeros((5000, 4)), dt=1)
+kalman.smooth(kalman.constant_acceleration(1.0, 1.0, n_axes=m), np.zeros((5000, m)), dt=1)
 print(time.perf_counter() - start)
 """
 
 
-def test_first_call(figure, tmp_path):
+@pytest.mark.parametrize("m", [4, 12])
+def test_first_call(figure, tmp_path, m):
     def seconds():
         environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
-        return float(subprocess.check_output([sys.executable, "-c", FIRST_CALL], env=environment))
+        command = [sys.executable, "-c", FIRST_CALL, str(m)]
+        return float(subprocess.check_output(command, env=environment))
 
     cold = seconds()
     written = {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*.nb?")}
     warm = seconds()
     unchanged = written == {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*.nb?")}
-    what = "First `kalman.smooth` with an empty cache; n = 12, m = 4, 5,000 steps"
+    what = f"First `kalman.smooth` with an empty cache; n = {3 * m}, m = {m}, 5,000 steps"
     figure(what, f"{cold:.1f} s", "at most 5 s", cold <= 5)
     figure("The same in a second process", f"{warm:.2f} s", "compiles nothing", unchanged)

@@ -103,6 +103,22 @@ def test_fit_parameters_finds_the_least_squares_autoregression():
         assert_allclose(found.parameters, expected, rtol=1e-4)
 
 
+@pytest.mark.parametrize("limits", [(None, 0.5), (0.9, 1), (0.3, 0.3), (0.3, 0.3 + 1e-7)])
+def test_fit_parameters_never_leaves_its_bounds(limits):
+    low, high = limits[0] or -np.inf, limits[1]
+
+    def build(parameters):
+        assert low <= parameters[0] <= high
+        return plain(transition=parameters[0], transition_cov=parameters[1], observation_cov=0)
+
+    truth = plain(transition=0.7, observation_cov=0)
+    y = observe(truth, 300, np.random.default_rng(0), missing=0)[:, 0]
+    slope = np.clip(y[1:] @ y[:-1] / (y[:-1] @ y[:-1]), low, high)
+    found = kalman.fit_parameters(build, y, [high, 0.5], bounds=[limits, (1e-6, None)])
+    assert found.converged
+    assert_allclose(found.parameters, [slope, np.mean((y[1:] - slope * y[:-1]) ** 2)], rtol=1e-4)
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [

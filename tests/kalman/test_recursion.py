@@ -27,10 +27,12 @@ def assert_covariances(cov):
     assert np.linalg.eigvalsh(cov / scale[..., None] / scale[..., None, :]).min() > -1e-14
 
 
-@pytest.mark.kernel
-@pytest.mark.parametrize("kind", ["plain", "singular", "diffuse", "singular diffuse", "wide"])
-@given(seed=st.integers(0, 10**6), n=st.integers(1, 4), m=st.integers(1, 3), T=st.integers(1, 6))
-def test_equals_dense_conditioning(kind, seed, n, m, T):
+each_kind = pytest.mark.parametrize(
+    "kind", ["plain", "singular", "diffuse", "singular diffuse", "wide"]
+)
+
+
+def check_kind(kind, seed, n, m, T):
     rng = np.random.default_rng(seed)
     changes = {}
     if "diffuse" in kind:
@@ -40,6 +42,40 @@ def test_equals_dense_conditioning(kind, seed, n, m, T):
         changes = {name: np.diag(10.0 ** rng.integers(-8, 9, size)) for name, size in sizes.items()}
     model = random_model(rng, n, m, T, singular="singular" in kind, **changes)
     check(model, observe(model, T, rng))
+
+
+@pytest.mark.kernel
+@each_kind
+@given(seed=st.integers(0, 10**6), n=st.integers(1, 4), m=st.integers(1, 3), T=st.integers(1, 6))
+def test_equals_dense_conditioning(kind, seed, n, m, T):
+    check_kind(kind, seed, n, m, T)
+
+
+@pytest.mark.kernel
+@each_kind
+@pytest.mark.parametrize(("n", "m"), [(17, 11), (21, 6), (24, 8)])
+def test_large_models_equal_dense_conditioning(kind, n, m):
+    check_kind(kind, n, n, m, 5)
+
+
+def test_a_precise_sensor_after_a_vague_start_in_a_large_model():
+    model = plain(
+        transition=np.eye(18) + np.eye(18, k=9),
+        transition_cov=1e-8 * np.eye(18),
+        observation=np.eye(9, 18),
+        observation_cov=1e-8 * np.eye(9),
+        initial_cov=1e8 * np.eye(18),
+    )
+    check(model, observe(model, 4, np.random.default_rng(0), missing=0))
+
+
+@pytest.mark.parametrize("singular", [False, True])
+def test_covariances_of_a_large_model_hold(singular):
+    rng = np.random.default_rng(0)
+    model = random_model(rng, 27, 4, singular=singular)
+    y = observe(model, 60, rng)
+    for run in kalman.filter, kalman.smooth:
+        assert_covariances(run(model, y).cov)
 
 
 @pytest.mark.parametrize(("n", "m"), [(9, 2), (2, 11), (17, 1)])

@@ -6,7 +6,7 @@ and nothing is inverted, so singular covariances need no special care.
 """
 
 from bayestrack.kalman._forward import DIFFUSE_ROUNDING, UNKNOWN, record_size
-from bayestrack.kalman._rows import clear, combine, copy_rows, eliminate, gram, unchanged
+from bayestrack.kalman._rows import clear, combine, copy_rows, eliminate, unchanged
 from bayestrack.kalman._simd import (
     BLOCK,
     Pointer,
@@ -23,6 +23,7 @@ from bayestrack.kalman._simd import (
     store,
     where,
 )
+from bayestrack.kalman._tiles import eliminate_lanes, gram, product
 
 
 @inlined
@@ -62,7 +63,7 @@ def _set_bounds(z_bounds: Pointer, x_bounds: Pointer, width: int, factor: Pointe
 @inlined
 def backward(
     n: int, m: int, n_steps: int, lag: int, means: Pointer, covs: Pointer, work: Pointer,
-    tape: Pointer,
+    tape: Pointer, tiles: Pointer | None,
 ) -> None:  # fmt: skip
     """Turn the filtered means into those given `lag` later steps, and write their covariances."""
     keep_loops_rolled()
@@ -105,10 +106,13 @@ def backward(
                     copy_rows(
                         at(sources, n * width + z0), width, at(record, 2 * n * n), n, n, 2 * n + m
                     )
-                    for j in range(n):
-                        row = at(sources, j * width)
-                        combine(row, carry, width, n, at(z_factor, j * width + z0), 1, 0, width)
-                    for i in range(n):
+                    product(
+                        sources, carry, width, n, at(z_factor, z0), 1, width, width, True, tiles
+                    )
+                    done = not diffuse and eliminate_lanes(
+                        new_factor, sources, width, n_sources, z0, width, work, 0, tiles
+                    )
+                    for i in range(0 if done else n):
                         for j in range((4 * n + m + BLOCK - 1) // BLOCK):
                             prefetch(at(soon, i * (4 * n + m) + j * BLOCK))
                         if diffuse:
@@ -125,12 +129,10 @@ def backward(
             if own != written:
                 written = own
                 copy_rows(at(factor, z0), width, own_factor, n, n, n)
-                for j in range(n):
-                    row = at(sources, j * width)
-                    combine(row, factor, width, n, at(z_factor, j * width + z0), 1, 0, width)
+                product(sources, factor, width, n, at(z_factor, z0), 1, width, width, True, tiles)
                 if diffuse:
                     _clear_between(sources, width, n, x_bounds)
-                gram(at(covs, t * n * n), sources, width, n, z0, scratch)
+                gram(at(covs, t * n * n), sources, width, n, z0, scratch, tiles)
             else:
                 copy(at(covs, t * n * n), at(covs, (t + 1) * n * n), n * n)
             combine(scratch, factor, width, n, at(z_mean, z0), 1, 0, width)

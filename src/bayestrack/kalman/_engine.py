@@ -10,8 +10,8 @@ import numpy as np
 
 from bayestrack._series import check_memory
 from bayestrack._types import Bools, Floats
-from bayestrack.kalman._forward import DIFFUSE, UNKNOWN, record_size, state_size, work_size
-from bayestrack.kalman._kernels import compiled
+from bayestrack.kalman._forward import DIFFUSE, UNKNOWN, record_size, state_size
+from bayestrack.kalman._kernels import compiled, step_room
 from bayestrack.kalman._matrices import square_root
 from bayestrack.kalman._simd import BLOCK
 
@@ -41,12 +41,18 @@ class Output(NamedTuple):
 
 def pack_state(mean: Floats, cov: Floats, name: str, diffuse: Bools | None = None) -> Floats:
     """A Gaussian as the kernel takes it and leaves it."""
-    if diffuse is None or not diffuse.any():
-        return np.concatenate([mean, square_root(cov, name).T.ravel(), [0.0]])
-    rows = np.diag(DIFFUSE * diffuse)
-    known = np.ix_(~diffuse, ~diffuse)
-    rows[known] = square_root(cov[known], name).T
-    return np.concatenate([mean, rows.ravel(), [diffuse.sum()]])
+    n, n_diffuse = len(mean), 0 if diffuse is None else np.count_nonzero(diffuse)
+    state = np.zeros(state_size(n))
+    state[:n], state[-1] = mean, n_diffuse
+    rows = state[n:-1].reshape(n, n)
+    if diffuse is None or not n_diffuse:
+        rows[:] = square_root(cov, name).T
+        return state
+    state[n : -1 : n + 1][diffuse] = DIFFUSE
+    if n_diffuse < n:
+        known = np.ix_(~diffuse, ~diffuse)
+        rows[known] = square_root(cov[known], name).T
+    return state
 
 
 def unpack_state(state: Floats, n: int) -> tuple[Floats, Floats]:
@@ -66,6 +72,8 @@ def stay(n: int) -> Move:
 
 
 def _choose_kernel(n: int, m: int, smooths: bool, long_job: bool) -> Callable[..., float]:
+    if n > _LARGEST_FIXED:
+        return compiled(smooths, tiled=True)
     fixed = long_job and max(n, m) <= _LARGEST_FIXED
     return compiled(smooths, n, m) if fixed else compiled(smooths, 0, 0)
 
@@ -97,7 +105,7 @@ def check_job(n: int, m: int, n_rows: int, with_covs: bool = True, room: int = 0
 
 
 def new_work(n: int, m: int) -> Floats:
-    return np.empty(BLOCK + work_size(n, m))
+    return np.empty(BLOCK + step_room(n, m))
 
 
 def run(
@@ -115,6 +123,22 @@ def run(
 
     Returns the last filtered state too. Unknown components still have huge finite variances.
     """
+    n = math.isqrt(len(start) - 1)
+    out, cov = _launch(start, move, look, y, lag, moves_first, any_size, with_covs)
+    return out[: state_size(n)], split(out, cov, n, y.shape[2], y.shape[:2])
+
+
+def log_likelihoods(start: Floats, move: Move, look: Look, y: Floats) -> Floats:
+    """That field of `run`'s output alone, flat. A search asks for it often."""
+    out, _ = _launch(start, move, look, y, 0, False, False, False)
+    n_series, n_steps, m = y.shape
+    return out[2 * m + 1 - n_series * n_steps * (2 * m + 2) :: 2 * m + 2]
+
+
+def _launch(
+    start: Floats, move: Move, look: Look, y: Floats,
+    lag: int, moves_first: bool, any_size: bool, with_covs: bool,
+) -> tuple[Floats, Floats]:  # fmt: skip
     n_series, n_steps, m = y.shape
     n = math.isqrt(len(start) - 1)
     n_rows = n_series * n_steps
@@ -122,25 +146,24 @@ def run(
     observation, sensor, offset = look
     centred = y if offset is None else y - offset.reshape(-1, m)
     with_covs = with_covs or lag > 0
-    room = work_size(n, m) + (n_steps * (n + 1 + record_size(n, m)) if lag else 0)
-    if n_rows > 1:  # the limit on a model's size covers one step, which must stay quick
+    room = step_room(n, m) + (n_steps * (n + 1 + record_size(n, m)) if lag else 0)
+    if n_rows * (n + m) ** 2 > 10**6:  # a small job surely fits, and must stay quick
         check_job(n, m, n_rows, with_covs, room)
     out = np.empty(output_size(n, m, n_rows))
     cov = np.empty((n_series, n_steps, n, n) if with_covs else (n_series, n_steps, 0, 0))
     long_job = n_rows >= _LONG_JOB and not any_size
-    room_abreast = BLOCK * (room + output_size(n, m, n_steps) + n_steps * (m + n + n * n))
-    fits = max(n, m) <= _LARGEST_ABREAST and room_abreast <= _MOST_ROOM_ABREAST
-    if long_job and n_series >= BLOCK and fits:
-        kernel, room = compiled(lag > 0, n, m, True), room_abreast
-    else:
-        kernel = _choose_kernel(n, m, lag > 0, long_job)
+    kernel = _choose_kernel(n, m, lag > 0, long_job)
+    if long_job and n_series >= BLOCK and max(n, m) <= _LARGEST_ABREAST:
+        room_abreast = BLOCK * (room + output_size(n, m, n_steps) + n_steps * (m + n + n * n))
+        if room_abreast <= _MOST_ROOM_ABREAST:
+            kernel, room = compiled(lag > 0, n, m, True), room_abreast
     total = kernel(
         n, m, n_series, n_steps, moves_first, lag, *move, observation, sensor,
         centred.ravel(), start, out, cov.ravel(), np.empty(BLOCK + room),
     )  # fmt: skip
     if math.isnan(total):
         refuse(y[0] if n_series == 1 else y)
-    return out[: state_size(n)], split(out, cov, n, m, (n_series, n_steps))
+    return out, cov
 
 
 def split(out: Floats, cov: Floats, n: int, m: int, shape: tuple[int, ...]) -> Output:

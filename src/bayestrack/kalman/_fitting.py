@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -10,11 +11,10 @@ from numpy.typing import ArrayLike
 
 from bayestrack._series import as_floats
 from bayestrack._types import Floats
-from bayestrack.kalman._engine import run
+from bayestrack.kalman._engine import log_likelihoods
 from bayestrack.kalman._inputs import Inputs
 from bayestrack.kalman._matrices import as_shaped
 from bayestrack.kalman._model import Model, check_model
-from bayestrack.kalman._whole_series import log_likelihoods
 
 M = TypeVar("M", bound=Model)
 
@@ -22,6 +22,7 @@ NOISE = ("transition_cov", "observation_cov")
 _DECADE = math.log(10)
 _STRIDES = _DECADE * np.array([-16, -8, -4, -2, -1, 1, 2, 3, 4, 6, 8, 10, 12, 14, 16, 20])
 _WIDEST = 40 * _DECADE  # how far a variance may move from its first guess
+_STEP = math.cbrt(math.ulp(1.0))  # of a central difference
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,7 +118,8 @@ def fit(
 
 
 def _score(model: Model, inputs: Inputs) -> float:
-    return float(log_likelihoods(model, inputs).sum())
+    parts = model._linearize(inputs)
+    return float(sum(log_likelihoods(model._start, *part).sum() for part in parts))
 
 
 def _rescaling(model: Model, inputs: Inputs) -> Callable[[Floats], float]:
@@ -132,7 +134,7 @@ def _rescaling(model: Model, inputs: Inputs) -> Callable[[Floats], float]:
     def score(scales: Floats) -> float:
         move = transition, (noise * scales[:axes, None]).ravel(), drift
         look = observation, (sensor * scales[axes:, None]).ravel(), offset
-        return float(run(model._start, move, look, y, with_covs=False)[1].log_likelihoods.sum())
+        return float(log_likelihoods(model._start, move, look, y).sum())
 
     return score
 
@@ -188,6 +190,21 @@ def check_fittable(inputs: Inputs, log_likelihood: float) -> None:
         raise ValueError("the first guess rules y out; expected a model with more noise")
 
 
+def _limits(bounds: Any, count: int) -> tuple[list[float], list[float]]:
+    pairs = [(None, None)] * count if bounds is None else bounds
+    lows = [-math.inf if low is None else low for low, _ in pairs]
+    return lows, [math.inf if high is None else high for _, high in pairs]
+
+
+def _slope(cost: Callable[[float], float], x: float, here: float, low: float, high: float) -> float:
+    """A difference of second order, from values within the limits. `here` is the cost at x."""
+    step = _STEP * max(1.0, abs(x))
+    if low <= x - step and x + step <= high:
+        return (cost(x + step) - cost(x - step)) / (2 * step)
+    step = min(step, (high - x) / 2) if high - x >= x - low else max(-step, (low - x) / 2)
+    return (4 * cost(x + step) - cost(x + 2 * step) - 3 * here) / (2 * step) if step else 0.0
+
+
 class _Search:
     """The best parameters so far, and two ways to improve them."""
 
@@ -231,14 +248,29 @@ class _Search:
             score = self._score(parameters)
             return -score / n_seen if math.isfinite(score) else wall
 
+        lows, highs = _limits(bounds, len(self.best))
+
+        # SciPy's differences would cost more than the filter of a short series.
+        def with_slopes(parameters: Floats) -> tuple[float, Floats]:
+            here, slopes = cost(parameters), np.zeros(len(parameters))
+
+            def moved(i: int, value: float) -> float:
+                trial = parameters.copy()
+                trial[i] = min(max(value, lows[i]), highs[i])
+                return cost(trial)
+
+            for i, value in enumerate(parameters.tolist()):
+                slopes[i] = _slope(partial(moved, i), value, here, lows[i], highs[i])
+            return here, slopes
+
         def keep(intermediate_result: OptimizeResult) -> None:
             self._offer(intermediate_result.x, -intermediate_result.fun * n_seen)
 
         found = minimize(
-            cost,
+            with_slopes,
             self.best,
             method="L-BFGS-B",
-            jac="3-point",
+            jac=True,
             bounds=bounds,
             callback=keep,
             options={"ftol": 1e-13, "gtol": 1e-8, "maxiter": 500, "maxfun": 10**6},

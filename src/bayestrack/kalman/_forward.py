@@ -12,7 +12,7 @@ over. For the state's lanes the new rows are the Cholesky factor of the new cova
 
 import math
 
-from bayestrack.kalman._rows import add_row, clear, combine, copy_rows, eliminate, gram, unchanged
+from bayestrack.kalman._rows import add_row, clear, combine, copy_rows, eliminate, unchanged
 from bayestrack.kalman._simd import (
     BLOCK,
     Number,
@@ -29,6 +29,7 @@ from bayestrack.kalman._simd import (
     store,
     where,
 )
+from bayestrack.kalman._tiles import eliminate_lanes, gram, product
 
 # A diffuse source has this deviation. Terms in its inverse are far below rounding, so the limit
 # is exact, provided that the rounding errors of such sources are cleared (see `_clear_rounding`).
@@ -150,6 +151,7 @@ def forward(
     drifts: Pointer, drift_stride: int, observations: Pointer, observation_stride: int,
     sensors: Pointer, sensor_stride: int, ys: Pointer,
     state: Pointer, means: Pointer, covs: Pointer, checks: Pointer, work: Pointer, tape: Pointer,
+    tiles: Pointer | None,
 ) -> Number:  # fmt: skip
     """Filter from `state`, which ends as the last step's. Returns the log-likelihood."""
     keep_loops_rolled()
@@ -213,15 +215,15 @@ def forward(
             if not moves:
                 copy(moved, lifted, n * width)
             elif t < 2 or varies:
-                for k in range(n):
-                    combine(at(moved, k * width), lifted, width, n, at(transition, k), n, 0, z0)
-                    combine(at(fresh, k * width), lifted, width, n, at(noise, k), n, 0, z0)
+                product(moved, lifted, width, n, transition, n, 1, z0, False, tiles)
+                product(fresh, lifted, width, n, noise, n, 1, z0, False, tiles)
             copy(sources, blank, n_sources * width)
+            product(sources, moved, width, n, factor, 1, n, z0, True, tiles)
             for j in range(n):
-                row = at(sources, j * width)
-                combine(row, moved, width, n, at(factor, j * n), 1, 0, z0)
                 if smooths and z0 + j < (z0 + block - 1) & -block:
-                    row[z0 + j] = 1.0  # it shares a block with the lanes just written
+                    sources[j * width + z0 + j] = (
+                        1.0  # it shares a block with the lanes just written
+                    )
 
             left = n_diffuse
             diffuse = any_of(left > 0.0)
@@ -235,6 +237,10 @@ def forward(
                         moves, transition, noise, observation, sensor,
                     )  # fmt: skip
             log_scale = 0.0 * left
+            # Lanes go one by one where rounding must be cleared between them.
+            done = not (exact or diffuse) and eliminate_lanes(
+                gains, sources, width, n_sources, y0, z0, was_seen, m, tiles
+            )
             for i in range(m):
                 if exact or diffuse:
                     _clear_rounding(sources, width, n_sources, floors, is_diffuse, left)
@@ -242,7 +248,9 @@ def forward(
                     gain = at(gains, i * width)
                     # The sensor's factor is triangular, so its later sources are not in lane i.
                     count = 2 * n + i + 1
-                    scale = eliminate(gain, sources, width, count, y0 + i, was_seen[i] > 0.0)
+                    if not done:
+                        eliminate(gain, sources, width, count, y0 + i, was_seen[i] > 0.0)
+                    scale = gain[y0 + i]
                     if diffuse:
                         spent = (left > 0.0) & (scale > UNKNOWN)
                         left = left - where(spent, 1.0, 0.0)
@@ -255,9 +263,13 @@ def forward(
                     term = log(where(counts, scale, 1.0)) + where(counts, _LOG_ROOT_TAU, 0.0)
                     log_scale = log_scale + term
             n_diffuse = left
-            for i in range(n):
+            for i in range(0 if done else n):
                 if diffuse or (exact and i == 0):
                     _clear_rounding(sources, width, n_sources, floors, is_diffuse, left)
+                if not diffuse and eliminate_lanes(
+                    new_factor, sources, width, n_sources, x0, z0, was_seen, 0, tiles
+                ):
+                    break
                 scale = eliminate(
                     at(new_factor, i * width), sources, width, n_sources, x0 + i, True
                 )
@@ -277,7 +289,7 @@ def forward(
                 copy_rows(at(record, n * n), n, at(new_factor, z0), width, n, n)
                 copy_rows(at(record, 2 * n * n), n, at(sources, z0), width, n, n_sources)
             elif writes_covs:
-                gram(at(covs, t * n * n), new_factor, width, n, x0, scratch)
+                gram(at(covs, t * n * n), new_factor, width, n, x0, scratch, tiles)
         elif writes_covs and not smooths:
             copy(at(covs, t * n * n), at(covs, (t - 1) * n * n), n * n)
 

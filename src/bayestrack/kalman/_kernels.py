@@ -23,6 +23,13 @@ from bayestrack.kalman._simd import (
     store,
     unblocked,
 )
+from bayestrack.kalman._tiles import room_size
+
+
+@inlined
+def step_room(n: int, m: int) -> int:
+    """The floats that `work` must hold for one series, beside the smoother's tape."""
+    return work_size(n, m) + room_size(n, m)
 
 
 @inlined
@@ -47,12 +54,13 @@ def _separate(series: Pointer, blocks: Pointer, count: int, last: int) -> None:
 
 @cache
 def compiled(
-    smooths: bool, fixed_n: int = 0, fixed_m: int = 0, abreast: bool = False
+    smooths: bool, fixed_n: int = 0, fixed_m: int = 0, abreast: bool = False, tiled: bool = False
 ) -> Callable[..., float]:
     """The kernel for any size or, faster, for one size, whose loops have known lengths.
 
     `out` takes the last state, the means and the checks. To filter, `all_covs` may be empty.
     `abreast` runs eight series at once, in a copy of their inputs and outputs within `work`.
+    `tiled` is for one series of a large model.
     """
     # Unrolling a larger kernel takes seconds, and makes it no faster.
     rolled = not 0 < max(fixed_n, fixed_m) <= (4 if abreast else 8)
@@ -95,7 +103,8 @@ def compiled(
                 state, room = start_of(out), aligned(start_of(work))
                 ys, drifts, means, covs, checks = own_y, own_drifts, own_means, own_covs, own_checks
                 copy(state, start_of(start), state_size(n))
-            tape = at(room, work_size(n, m))
+            tiles = at(room, work_size(n, m)) if tiled else None
+            tape = at(room, step_room(n, m))
             gained = forward(
                 n, m, smooths, n_covs > 0, n_steps, moves_first,
                 start_of(transition), n * n if len(transition) > n * n else 0,
@@ -103,10 +112,10 @@ def compiled(
                 drifts, n if len(drift) > n else 0,
                 start_of(observation), m * n if len(observation) > m * n else 0,
                 start_of(sensor), m * m if len(sensor) > m * m else 0,
-                ys, state, means, covs, checks, room, tape,
+                ys, state, means, covs, checks, room, tape, tiles,
             )  # fmt: skip
             if smooths:
-                backward(n, m, n_steps, lag, means, covs, room, tape)
+                backward(n, m, n_steps, lag, means, covs, room, tape, tiles)
             if abreast:
                 _separate(own_means, means, n_means, last)
                 _separate(own_covs, covs, n_covs, last)
@@ -121,5 +130,7 @@ def compiled(
         return total
 
     # A name of its own gives each variant its own cache file and its own symbol.
-    run.__qualname__ = f"{'smooth' if smooths else 'filter'}_{fixed_n}_{fixed_m}_{abreast:d}"
+    run.__qualname__ = (
+        f"{'smooth' if smooths else 'filter'}_{fixed_n}_{fixed_m}_{abreast:d}{tiled:d}"
+    )
     return kernel(run)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, ClassVar
 
 import numpy as np
@@ -67,36 +68,35 @@ class Kinematic(Model):
     ) -> None:
         if order not in (0, 1, 2):
             raise ValueError(f"order is {order!r}; expected 0, 1 or 2")
-        given = {"transition_cov": transition_cov, "observation_cov": observation_cov}
+        given = {
+            "transition_cov": as_floats(transition_cov, "transition_cov"),
+            "observation_cov": as_floats(observation_cov, "observation_cov"),
+        }
         if n_axes is None:
             n_axes = max(matrix_size(value, name, -1) for name, value in given.items())
         axes, depth = as_count(n_axes, "n_axes", 1), order + 1
         n = checked_size(axes * depth, f"n_axes={axes}")
         covs = {name: _per_axis(value, name, axes) for name, value in given.items()}
-        noise, sensor = (square_root(cov, name) for name, cov in covs.items())
+        noise, sensor = map(square_root, covs.values(), covs)
         if diffuse is None:
             diffuse = initial_cov is None and initial_mean is None
         if state_names is None:
             suffixes = [""] if axes == 1 else [f"_{axis}" for axis in range(axes)]
             state_names = [name + suffix for name in _DERIVATIVES[:depth] for suffix in suffixes]
 
-        # Both the transition and the noise factor are sums of fixed matrices times powers of dt.
-        below = order - np.arange(depth)  # integrations between the noise and each derivative
-        scale = np.array([1 / math.factorial(count) for count in below])
-        unit = np.linalg.cholesky(np.outer(scale, scale) / (below[:, None] + below + 1))
-        terms = np.zeros((2, depth, 2, n, n))
-        for power in range(depth):
-            terms[0, power, 0] = np.eye(n, k=power * axes) / math.factorial(power)
-            terms[1, power, 1] = np.kron(unit * (below == power)[:, None], noise)
+        factors, exponents = _one_axis(order)
+        positions = np.eye(axes, n)
+        across = np.array([positions[:, :axes], noise])
+        terms = factors[..., None, :, None] * across[:, None, :, None]  # Kronecker products
         self._set(
             **covs,
             order=order,
             n_axes=axes,
             diffuse=self._set_start(n, initial_mean, initial_cov, diffuse, state_names),
             _terms=terms.reshape(2 * depth, 2 * n * n),
-            _exponents=np.concatenate([np.arange(depth), np.arange(depth) + 0.5]),
+            _exponents=exponents,
             _no_drift=np.zeros(n),
-            _looks=(np.eye(axes, n).ravel(), sensor.ravel(), None),
+            _looks=(positions.ravel(), sensor.ravel(), None),
         )
 
     def discretize(self, dt: Any) -> LinearGaussian:
@@ -127,7 +127,9 @@ class Kinematic(Model):
         return True
 
     def _over(self, steps: Floats) -> Move:
-        powers = np.array([steps.ravel() ** exponent for exponent in self._exponents.tolist()]).T
+        if not steps.ndim:
+            return self._move(0, float(steps), None, self._start)
+        powers = np.array([steps**exponent for exponent in self._exponents.tolist()]).T
         transition, noise = np.split(self._terms, 2, axis=1)
         return (powers @ transition).ravel(), (powers @ noise).ravel(), self._no_drift
 
@@ -145,11 +147,24 @@ class Kinematic(Model):
         yield self._over(inputs.dt), self._looks, inputs.y
 
 
-def _per_axis(value: ArrayLike, name: str, n_axes: int) -> Floats:
-    array = as_floats(value, name)
-    return as_shaped(
-        np.diag([array] * n_axes) if array.ndim == 0 else array, name, (n_axes, n_axes)
-    )
+@lru_cache(typed=True)
+def _one_axis(order: int) -> tuple[Floats, Floats]:
+    """The transition and the noise factor are sums of these pairs, each times a power of dt."""
+    depth = order + 1
+    below = order - np.arange(depth)  # integrations between the noise and each derivative
+    scale = np.array([1 / math.factorial(count) for count in below])
+    unit = np.linalg.cholesky(np.outer(scale, scale) / (below[:, None] + below + 1))
+    terms = np.zeros((2 * depth, 2, depth, depth))
+    for power in range(depth):
+        terms[power, 0] = np.eye(depth, k=power) / math.factorial(power)
+        terms[depth + power, 1] = unit * (below == power)[:, None]
+    return terms, np.concatenate([np.arange(depth), np.arange(depth) + 0.5])
+
+
+def _per_axis(array: Floats, name: str, n_axes: int) -> Floats:
+    if array.ndim == 0 and n_axes > 1:
+        array = np.diag([array] * n_axes)
+    return as_shaped(array, name, (n_axes, n_axes))
 
 
 def random_walk(transition_cov: ArrayLike, observation_cov: ArrayLike, **options: Any) -> Kinematic:

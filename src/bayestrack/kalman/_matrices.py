@@ -9,6 +9,7 @@ from bayestrack._compile import kernel
 from bayestrack._series import as_floats
 from bayestrack._types import Floats
 
+FLOAT = np.dtype(np.float64)
 _ROUNDING = 1e-9  # how far from a covariance a matrix may be, on the scale of correlations
 _LARGEST = 2000  # one step of a dense model takes tens of seconds there
 

@@ -44,10 +44,11 @@ class Model(ABC):
 
     def _set(self, **attributes: Any) -> None:
         for name, value in attributes.items():
-            if isinstance(value, np.ndarray) and not name.startswith("_"):
-                value = value.view()  # the kernels' own views stay writable, as Numba types them
-                value.flags.writeable = False
-            object.__setattr__(self, name, value)
+            if name[0] != "_" and isinstance(value, np.ndarray):
+                # The kernels' own views stay writable, as Numba types them.
+                attributes[name] = view = value.view()
+                view.setflags(write=False)
+        vars(self).update(attributes)
 
     def _set_start(
         self,
@@ -60,8 +61,8 @@ class Model(ABC):
         mask = np.array(diffuse)
         if mask.dtype != bool or mask.shape not in ((), (n,)):
             raise ValueError(f"diffuse is {diffuse!r}; expected True, False, or {n} of those")
-        mask = np.broadcast_to(mask, n).copy()
-        if cov is None and not mask.all():
+        mask = mask if mask.ndim else mask.repeat(n)
+        if cov is None and np.count_nonzero(mask) < n:
             raise ValueError(
                 "initial_cov is missing; give it, or diffuse=True for an unknown start"
             )

@@ -29,7 +29,7 @@ from bayestrack.kalman._engine import (
     unpack_state,
 )
 from bayestrack.kalman._inputs import Inputs
-from bayestrack.kalman._matrices import all_finite, as_shaped, matrix_size, square_root
+from bayestrack.kalman._matrices import FLOAT, all_finite, as_shaped, matrix_size, square_root
 from bayestrack.kalman._model import Model
 from bayestrack.kalman._sigma_points import regress, sigma_points
 
@@ -59,9 +59,9 @@ class _Function:
     def at(self, state: Floats, context: dict[str, Any]) -> Floats:
         """It is for the caller to check that this is `finite`."""
         value = (self._bound(context) if self.wanted else self.function)(state.copy())
-        if getattr(value, "shape", None) != self.shape:
-            value = self._reshaped(value, context["t"])
-        return np.array(value, np.float64, order="C")
+        if type(value) is not np.ndarray or value.dtype is not FLOAT or value.shape != self.shape:
+            return np.array(self._reshaped(value, context["t"]), np.float64, order="C")
+        return value.copy()
 
     def at_each(self, states: Floats, context: dict[str, Any]) -> Floats:
         """The function is free to overwrite the rows of `states`."""
@@ -103,6 +103,11 @@ def _to_intercept(value: Floats, slope: Floats, state: Floats) -> bool:
             value[i] -= slope[i * n + k] * state[k]
         check += 0.0 * value[i]
     return check == 0
+
+
+def _joined(arrays: Sequence[Any]) -> Floats:
+    """For many short contiguous arrays, this is three times as fast as numpy.concatenate."""
+    return np.frombuffer(bytearray().join(arrays))
 
 
 def _wrap(differences: Floats, angles: Sequence[int]) -> Floats:
@@ -198,21 +203,20 @@ class _Nonlinear(Model):
         return list(zip(gaps, pushes, strict=True))
 
     def _linearize(self, inputs: Inputs) -> Iterator[tuple[Move, Look, Floats]]:
-        n, m, n_steps = self.n_states, self.n_observed, inputs.n_steps
+        n, m = self.n_states, self.n_observed
         if np.isinf(inputs.y).any():
             refuse(inputs.y if inputs.is_batch else inputs.y[0])
         advance, work = stepping_kernel(n, m, False), new_work(n, m)
         size, blank = output_size(n, m, 1), np.full(m, np.nan)
         for series, y in enumerate(inputs.y.copy()):
-            drivers = self._drivers(inputs, series)
+            drivers = [(None, None), *self._drivers(inputs, series)]
             moves, looks = [], []
             transition, noise, drift = stay(n)
             observation, sensor = np.zeros(m * n), np.zeros(m * m)
             state, spare = np.resize(self._start, size), np.empty(size)
             predicted = state.copy()
-            for t in range(n_steps):
+            for t, (row, (dt, control)) in enumerate(zip(y, drivers, strict=True)):
                 if t:
-                    dt, control = drivers[t - 1]
                     transition, noise, drift = move = self._move(t, dt, control, state)
                     moves.append(move)
                     advance(
@@ -220,10 +224,10 @@ class _Nonlinear(Model):
                         blank, state, predicted, NO_COVS, work,
                     )  # fmt: skip
                 observation, sensor, _ = look = self._look(t, predicted)
-                centred = self._centre(y[t], look, predicted)
+                centred = self._centre(row, look, predicted)
                 looks.append(look)
                 if self.angles:
-                    y[t] = centred + cast(Floats, look[2])
+                    row[:] = centred + cast(Floats, look[2])
                 gained = advance(
                     n, m, 1, 1, t > 0, 0, transition, noise, drift, observation, sensor,
                     centred, state, spare, NO_COVS, work,
@@ -231,8 +235,8 @@ class _Nonlinear(Model):
                 if gained != gained:
                     refuse(centred)
                 state, spare = spare, state
-            transition, noise, drift = map(np.concatenate, zip(*moves or [stay(n)], strict=True))
-            observation, sensor, offset = map(np.concatenate, zip(*looks, strict=True))
+            transition, noise, drift = map(_joined, zip(*moves or [stay(n)], strict=True))
+            observation, sensor, offset = map(_joined, zip(*looks, strict=True))
             yield (transition, noise, drift), (observation, sensor, offset), y[None]
 
     def _simulate(self, inputs: Inputs, rng: np.random.Generator) -> tuple[Floats, Floats]:

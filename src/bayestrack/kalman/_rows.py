@@ -82,6 +82,13 @@ def copy_rows(target: Pointer, pitch: int, rows: Pointer, width: int, n: int, co
 
 
 @inlined
+def spread_of(squares: Number, wanted: Mask) -> tuple[Number, Number]:
+    """A pivot's variance, as a divisor, and its deviation. One that is not wanted moves nothing."""
+    variance = where(wanted, squares + _UNDERFLOW, math.inf)
+    return variance, where(wanted, where(variance < 1e20 * _UNDERFLOW, 0.0, sqrt(variance)), 0.0)
+
+
+@inlined
 def eliminate(
     target: Pointer, sources: Pointer, width: int, count: int, pivot: int, wanted: Mask
 ) -> Number:
@@ -89,8 +96,7 @@ def eliminate(
     keep_loops_rolled()
     block = numbers_per_block(sources)
     combine(target, sources, width, count, at(sources, pivot), width, pivot, width)
-    variance = where(wanted, target[pivot] + _UNDERFLOW, math.inf)
-    deviation = where(wanted, where(variance < 1e20 * _UNDERFLOW, 0.0, sqrt(variance)), 0.0)
+    variance, deviation = spread_of(target[pivot], wanted)
     lane = width
     while lane > pivot:  # downward, because the pivot's own block holds the multipliers
         lane -= block
@@ -101,15 +107,6 @@ def eliminate(
             part = at(sources, j * width + lane)
             store(part, multiply_add(sources[j * width + pivot], slope, load(part)))
     return deviation
-
-
-@inlined
-def gram(cov: Pointer, rows: Pointer, width: int, n: int, lane: int, scratch: Pointer) -> None:
-    """The covariance of n lanes. Both triangles take the same sums, so it is symmetric."""
-    keep_loops_rolled()
-    for i in range(n):
-        combine(scratch, rows, width, n, at(rows, lane + i), width, lane, lane + n)
-        copy(at(cov, i * n), at(scratch, lane), n)
 
 
 @inlined

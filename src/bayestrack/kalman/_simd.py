@@ -61,15 +61,20 @@ def _repeat(context: Any, builder: Any, given: Any, wanted: Any, value: Any) -> 
     return builder.shuffle_vector(first, first, ir.VectorType(_INT32, BLOCK)(None))
 
 
-def inlined(function: Function) -> Function:
+def inlined(function: Function, prunes: bool = False) -> Function:
     """A part of a kernel. LLVM inlines it, so sizes that are constant there are constant here."""
     register = extending.register_jitable(
         forceinline=True,
         error_model="numpy",
         no_cfunc_wrapper=True,
-        no_rewrites=True,  # they serve array expressions, and take a tenth of the time to compile
+        no_rewrites=not prunes,  # they take a tenth of the time to compile
     )
     return cast(Function, register(function))
+
+
+def pruned(function: Function) -> Function:
+    """`inlined`, less the branches that an argument of None rules out."""
+    return inlined(function, True)
 
 
 def _compiles_to(

@@ -28,12 +28,10 @@ from bayestrack.kalman._engine import (
     unpack_state,
 )
 from bayestrack.kalman._inputs import read_controls, read_steps
-from bayestrack.kalman._matrices import as_shaped, matrix_size, square_root
+from bayestrack.kalman._matrices import FLOAT, as_shaped, matrix_size, square_root
 from bayestrack.kalman._model import Model, check_model
 from bayestrack.kalman._results import Estimates, Forecast, Step
 from bayestrack.kalman._whole_series import predict_ahead
-
-_FLOAT = np.dtype(np.float64)
 
 
 class KalmanFilter:
@@ -226,7 +224,7 @@ class KalmanFilter:
             if m != self._m:
                 kernel, size = stepping_kernel(n, m, False), output_size(n, m, 1)
                 work = new_work(n, m)
-        if type(y) is np.ndarray and y.dtype is _FLOAT and y.shape == (m,):
+        if type(y) is np.ndarray and y.dtype is FLOAT and y.shape == (m,):
             values = y.copy()  # whatever its strides and flags, the kernel sees one type
         elif m == 1 and isinstance(y, float):
             values = np.array((y,))

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from bayestrack._series import as_count, is_pandas
 from bayestrack._types import Floats, Seed
-from bayestrack.kalman._engine import Look, Output, check_job, mark_unknown, run
+from bayestrack.kalman._engine import Look, Output, check_job, log_likelihoods, mark_unknown, run
 from bayestrack.kalman._inputs import Inputs, read_observations, read_steps
 from bayestrack.kalman._model import Model, check_model, observe
 from bayestrack.kalman._results import Estimates, Forecast, Simulation
@@ -88,13 +88,9 @@ def log_likelihood(
     """
     check_model(model)
     inputs = model._read(y, dt, times, controls)
-    totals = log_likelihoods(model, inputs)
+    parts = [log_likelihoods(model._start, *part) for part in model._linearize(inputs)]
+    totals: Floats = np.concatenate(parts).reshape(-1, inputs.n_steps).sum(axis=1)
     return totals if inputs.is_batch else float(totals[0])
-
-
-def log_likelihoods(model: Model, inputs: Inputs) -> Floats:
-    parts = [run(model._start, *part, with_covs=False)[1] for part in model._linearize(inputs)]
-    return np.concatenate([part.log_likelihoods.sum(axis=1) for part in parts])
 
 
 def _estimate(model: Model, inputs: Inputs, lag: int) -> Estimates:
