@@ -90,6 +90,7 @@ def test_reweighting_is_bayes_rule(pairs):
     assert new.ess == pytest.approx(1 / np.sum(new.weights**2))
 
 
+@pytest.mark.kernel
 @given(st.integers(0, 999))
 def test_weighted_quantiles_equal_numpys(seed):
     rng = np.random.default_rng(seed)
@@ -97,6 +98,28 @@ def test_weighted_quantiles_equal_numpys(seed):
     levels = [0, 0.1, 0.5, 1]
     expected = np.quantile(particles, levels, axis=0, weights=weights, method="inverted_cdf")
     assert_allclose(pf.weighted_quantile(particles, weights, levels), expected)
+
+
+@pytest.mark.parametrize("n", [1, 7, 300, 20_000])
+@pytest.mark.parametrize("n_levels", [3, 21, 201])
+def test_weighted_quantiles_of_awkward_clouds(n, n_levels):
+    rng = np.random.default_rng(n)
+    x = rng.normal(size=n)
+    heavy, tied, narrow = np.exp(60 * x), x.round(), 1 + 1e-15 * x
+    huge, endless = np.sign(x) * 1e308, np.where(x > 1, np.inf, x)
+    particles = np.column_stack([x, heavy, tied, narrow, huge, endless, np.ones(n)])
+    weights = rng.random(n) * (x >= np.median(x))
+    levels = np.linspace(0, 1, n_levels)
+    expected = np.quantile(particles, levels, axis=0, weights=weights, method="inverted_cdf")
+    for scale in 1, 1e308:
+        assert (pf.weighted_quantile(particles, weights * scale, levels) == expected).all()
+
+
+@pytest.mark.parametrize("n", [20, 1000, 100_000])
+def test_equal_weights_reach_a_level_despite_rounding(n):
+    particles = np.random.default_rng(0).permutation(n) + 1
+    found = pf.weighted_quantile(particles, np.full(n, 1 / n), [0.05, 0.5, 0.95])
+    assert list(found) == [n // 20, n // 2, n - n // 20]
 
 
 @pytest.mark.kernel

@@ -12,10 +12,10 @@ A model is any object with the three methods of `Model`.
 from bayestrack.particle_filter._filtering import ParticleFilter, filter
 from bayestrack.particle_filter._model import Model
 from bayestrack.particle_filter._pmmh import Chain, pmmh
+from bayestrack.particle_filter._quantiles import weighted_quantile
 from bayestrack.particle_filter._resampling import resample
 from bayestrack.particle_filter._results import Estimates, History, Smoothed, Step
 from bayestrack.particle_filter._smoothing import smooth
-from bayestrack.particle_filter._summaries import weighted_quantile
 from bayestrack.particle_filter._weights import (
     Reweighted,
     VanishedWeightsError,

@@ -9,9 +9,10 @@ from bayestrack._series import check_memory
 from bayestrack._types import Seed
 from bayestrack.particle_filter._model import Model
 from bayestrack.particle_filter._observations import read_one, read_series
+from bayestrack.particle_filter._quantiles import quantiles_of, read_levels
 from bayestrack.particle_filter._results import Estimates, History, Step, names_of
 from bayestrack.particle_filter._sampler import Cloud, Sampler
-from bayestrack.particle_filter._summaries import moments_of, quantiles_of, read_levels
+from bayestrack.particle_filter._summaries import moments_of
 
 
 def filter(

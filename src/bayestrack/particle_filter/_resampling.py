@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from bayestrack._compile import fast_kernel, kernel
 from bayestrack._series import as_count
 from bayestrack._types import Floats, Ints, Seed
-from bayestrack.particle_filter._weights import check_weights, per_particle
+from bayestrack.particle_filter._weights import per_particle, summable
 
 METHODS = ("systematic", "stratified", "residual", "multinomial")
 
@@ -38,10 +38,7 @@ def resample(
     check_method(method)
     weights = per_particle(weights, "weights")
     n = len(weights) if n is None else as_count(n, "n", 0)
-    total = _total(weights)
-    if not 1e-290 < total < math.inf:
-        check_weights(weights)
-        return resample(weights / weights.max(), method, n=n, rng=rng)
+    weights, total = summable(weights)
     return draw(weights, total, method, n, np.random.default_rng(rng))
 
 
@@ -65,15 +62,6 @@ def draw(weights: Floats, total: float, method: str, n: int, rng: np.random.Gene
         extra = draw(rest, rest_total, "multinomial", n - n_sure, rng) if n > n_sure else copies[:0]
         _repeat(copies, extra, indices)
     return indices[:n]
-
-
-@fast_kernel
-def _total(weights: Floats) -> float:
-    """The sum, or NaN if a weight is negative."""
-    total = 0.0
-    for i in range(len(weights)):
-        total += weights[i] if weights[i] >= 0 else math.nan
-    return total
 
 
 @kernel

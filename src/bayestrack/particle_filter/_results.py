@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from bayestrack._series import gaussian_interval, mean_and_std, numbered, table_of, tail_probability
 from bayestrack._types import Bools, Floats, Ints
 from bayestrack.particle_filter._model import States
-from bayestrack.particle_filter._summaries import quantiles_of, read_levels
+from bayestrack.particle_filter._quantiles import quantiles_of, read_levels
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -105,20 +105,34 @@ def per_particle(values: ArrayLike, name: str) -> Floats:
     return array
 
 
-def check_weights(weights: Floats) -> None:
+@fast_kernel
+def _total(weights: Floats) -> float:
+    """The sum, or NaN if a weight is negative."""
+    total = 0.0
+    for i in range(len(weights)):
+        total += weights[i] if weights[i] >= 0 else math.nan
+    return total
+
+
+def summable(weights: Floats) -> tuple[Floats, float]:
+    """Checked weights and their sum, rescaled if that would overflow or nearly underflow."""
+    total = _total(weights)
+    if 1e-290 < total < math.inf:
+        return weights, total
     if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
         raise ValueError(
             "weights must be finite, not negative and not all zero; "
             "normalize() turns log-weights into weights"
         )
+    return summable(weights / weights.max())
 
 
 def weigh(
     held: Floats | None, gained: Floats, step: int | None
 ) -> tuple[Floats, Floats, float, float]:
     """The fields of `Reweighted`, from arrays that are already checked."""
-    log_weights = gained.copy() if held is None else held + gained
-    peak = log_weights[log_weights.argmax()]  # argmax finds a NaN first, and is quicker than max
+    joint = gained if held is None else held + gained
+    peak = joint[joint.argmax()]  # argmax finds a NaN first, and is quicker than max
     if not math.isfinite(peak):
         where = "" if step is None else f" at step {step}"
         if peak < 0:
@@ -130,8 +144,8 @@ def weigh(
             f"a log-weight or log-likelihood is {peak}{where}; expected a finite number, "
             "or -inf to rule a particle out"
         )
-    weights = log_weights - peak
-    np.exp(weights, weights)  # NumPy's exp is vectorised; Numba's is not
+    log_weights = np.subtract(joint, peak, None if held is None else joint)
+    weights = np.exp(log_weights)  # NumPy's exp is vectorised; Numba's is not
     log_total, ess = _scale_to_one(log_weights, weights, peak)
     if held is None:
         log_total -= math.log(len(gained))
@@ -145,9 +159,6 @@ def _scale_to_one(log_weights: Floats, weights: Floats, peak: float) -> tuple[fl
         total += weights[i]
         squares += weights[i] * weights[i]
     log_total = math.log(total)
-    # Two loops, so that a huge peak is gone before the small term is taken off.
-    for i in range(len(weights)):
-        log_weights[i] -= peak
     for i in range(len(weights)):
         weights[i] /= total
         log_weights[i] -= log_total
