@@ -179,6 +179,20 @@ def test_covariances_hold_for_any_singular_model(seed):
         assert_covariances(run(model, y).cov)
 
 
+@pytest.mark.kernel
+@given(seed=st.integers(0, 10**6), rank=st.integers(1, 3))
+def test_noise_that_is_singular_but_for_rounding_stays_in_its_span(seed, rank):
+    rng = np.random.default_rng(seed)
+    units = 10.0 ** rng.integers(-6, 7, 5)
+    span = np.vstack([np.eye(rank), rng.normal(size=(5 - rank, rank))])
+    cov = np.outer(units, units) * (span @ span.T)
+    model = plain(5, transition=np.zeros((5, 5)), transition_cov=cov, initial_cov=cov)
+    states = kalman.simulate(model, 20, rng=rng).states / units
+    assert_allclose(states, states[:, :rank] @ span.T, atol=1e-12)
+    prior = kalman.filter(model, np.full((2, 5), np.nan)).cov
+    assert_allclose(prior / np.outer(units, units), [span @ span.T] * 2, atol=1e-13)
+
+
 def test_a_change_of_units_changes_nothing_else():
     rng = np.random.default_rng(3)
     model = random_model(rng, 3, 2, singular=True, transition_offset=None)

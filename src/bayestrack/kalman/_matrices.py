@@ -11,6 +11,7 @@ from bayestrack._types import Floats
 
 FLOAT = np.dtype(np.float64)
 _ROUNDING = 1e-9  # how far from a covariance a matrix may be, on the scale of correlations
+_EPSILON = math.ulp(1.0)
 _LARGEST = 2000  # one step of a dense model takes tens of seconds there
 
 
@@ -82,7 +83,7 @@ def square_root(cov: Floats, name: str) -> Floats:
     _require(abs(cov) <= (1 + _ROUNDING) * bound, 2, name, "has a correlation above one")
     values, vectors = np.linalg.eigh(cov / np.where(bound > 0, bound, 1.0))
     _require(values >= -_ROUNDING, 1, name, "has a negative eigenvalue")
-    values[values < 4 * cov.shape[-1] * np.finfo(float).eps] = 0.0
+    values[values < 4 * cov.shape[-1] * _EPSILON] = 0.0
     rows = (vectors * np.sqrt(values)[..., None, :]).swapaxes(-1, -2)
     lower = np.asarray(np.linalg.qr(rows, mode="r")).swapaxes(-1, -2)
     lower[abs(lower) < 1e-14] = 0.0
@@ -93,9 +94,9 @@ def square_root(cov: Floats, name: str) -> Floats:
 def _cholesky(covs: Floats, factors: Floats, n: int) -> bool:
     """Factor a flat stack. False if a matrix is not plainly a covariance of plain rank.
 
-    LAPACK's refuses a component of variance zero, and costs more to call than a filter's step.
+    LAPACK's refuses a singular matrix, and costs more to call than a filter's step.
     """
-    first = 0
+    first, nothing = 0, 4 * n * _EPSILON  # what rounding leaves of a dependent component
     while first < len(covs):
         for i in range(n):
             row = first + i * n
@@ -112,8 +113,10 @@ def _cholesky(covs: Floats, factors: Floats, n: int) -> bool:
                     factors[row + j] = rest / factors[other + j]
                 elif j == i and rest > 1e-12 * covs[row + i] >= 0:
                     factors[row + i] = math.sqrt(rest)
-                elif rest != 0 or covs[row + j] != 0:
-                    return False
+                else:
+                    scale = math.sqrt(abs(covs[row + i])) * math.sqrt(abs(covs[other + j]))
+                    if not abs(rest) <= nothing * scale:
+                        return False
         first += n * n
     return True
 
