@@ -7,6 +7,7 @@ from contextlib import suppress
 import numpy as np
 import pandas as pd
 
+from bayestrack._types import Ints
 from bayestrack.io._building_log._names import is_time, words
 from bayestrack.io._building_log._values import parse_numbers
 from bayestrack.io._building_log._zones import with_offsets
@@ -115,14 +116,11 @@ def _from_spreadsheet(days: pd.Series) -> pd.Series:
 
 def _from_text(text: pd.Series, day_first: bool | None) -> pd.Series:
     # A log has few dates and few times of day, and each of them is read once.
-    stamps = text.tolist()
-    cuts = [found.start() if (found := _TIME_OF_DAY.search(x)) else len(x) for x in stamps]
-    halves = [(stamp[:cut], stamp[cut:]) for stamp, cut in zip(stamps, cuts, strict=True)]
-    (day_of, days), (clock_of, clocks) = map(pd.factorize, np.array(halves, dtype=object).T)
+    day_of, days, clock_of, clocks = _halves(text.tolist())
     parts = _times_of_day(pd.Series(clocks, dtype=str)).iloc[clock_of].set_axis(text.index)
     times = (
         parts["since_midnight"]
-        + pd.to_datetime(pd.Series(_dates(list(days), day_first))).to_numpy()[day_of]
+        + pd.to_datetime(pd.Series(_dates(days, day_first))).to_numpy()[day_of]
     )
     if times.isna().any():
         line = times.index[times.isna()][0]
@@ -138,6 +136,25 @@ def _from_text(text: pd.Series, day_first: bool | None) -> pd.Series:
             f"line {offsets.isna().idxmax()} has no UTC offset, but others do: give all or none"
         )
     return times
+
+
+def _halves(stamps: list[str]) -> tuple[Ints, list[str], Ints, list[str]]:
+    """Which date each stamp has, and the dates; then the same for its time of day."""
+    days: dict[str, int] = {}
+    clocks: dict[str, int] = {}
+    day_of, clock_of = [], []
+    day, cut, number = "", 0, 0
+    for stamp in stamps:
+        # Most lines have the last one's date and a time that was seen before, and need no search.
+        clock = clocks.get(stamp[cut:]) if cut and stamp.startswith(day) else None
+        if clock is None:
+            cut = found.start() if (found := _TIME_OF_DAY.search(stamp)) else len(stamp)
+            day = stamp[:cut]
+            number = days.setdefault(day, len(days))
+            clock = clocks.setdefault(stamp[cut:], len(clocks))
+        day_of.append(number)
+        clock_of.append(clock)
+    return np.array(day_of), list(days), np.array(clock_of), list(clocks)
 
 
 def _times_of_day(spellings: pd.Series) -> pd.DataFrame:
