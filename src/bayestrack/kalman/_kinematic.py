@@ -69,8 +69,8 @@ class Kinematic(Model):
         if order not in (0, 1, 2):
             raise ValueError(f"order is {order!r}; expected 0, 1 or 2")
         given = {
-            "transition_cov": as_floats(transition_cov, "transition_cov"),
-            "observation_cov": as_floats(observation_cov, "observation_cov"),
+            "transition_cov": _read(transition_cov, "transition_cov"),
+            "observation_cov": _read(observation_cov, "observation_cov"),
         }
         if n_axes is None:
             n_axes = max(matrix_size(value, name, -1) for name, value in given.items())
@@ -159,6 +159,11 @@ def _one_axis(order: int) -> tuple[Floats, Floats]:
         terms[power, 0] = np.eye(depth, k=power) / math.factorial(power)
         terms[depth + power, 1] = unit * (below == power)[:, None]
     return terms, np.concatenate([np.arange(depth), np.arange(depth) + 0.5])
+
+
+def _read(value: ArrayLike, name: str) -> Floats:
+    """A plain number takes the short way, as a search builds many models."""
+    return np.array(value) if isinstance(value, float) else as_floats(value, name)
 
 
 def _per_axis(array: Floats, name: str, n_axes: int) -> Floats:
