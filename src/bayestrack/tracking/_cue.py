@@ -70,9 +70,13 @@ class Cue:
     ----------
     turns : bool
         Whether the cue's boxes are turned by `frame.turn` about their centres, and not upright.
+    familiarity : float
+        The evidence that the cue comes to give to whatever it learns from, target or not. A target
+        is reported visible only while its usual evidence is above the cues' sum of this.
     """
 
     turns = False
+    familiarity = 0.0
 
     def start(self, frame: Frame, box: Floats, rng: np.random.Generator) -> None:
         """Take the target's appearance from the first frame."""

@@ -143,7 +143,9 @@ class ParticleTracker:
                 leap, refused = False, evidence
                 weights, mode, box, evidence = self._assess(frame, states, stay)
         visibility = self._visibility.after(evidence, leap, refused)
-        confidence = visibility.confidence(evidence, self._visibility.margin(evidence, leap))
+        margin = self._visibility.margin(evidence, leap)
+        familiarity = sum(cue.familiarity for cue in self.cues)
+        confidence = visibility.confidence(evidence, margin, familiarity)
 
         if not visibility.searching:
             self.turn += _panel.turn(self.cues, frame, box)

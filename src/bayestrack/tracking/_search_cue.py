@@ -32,6 +32,8 @@ class SearchCue(Cue):
     Its evidence is how much nearer a box is to a past view of the target than to one of those.
     """
 
+    familiarity = 1.5  # the latest views are of the box itself, wherever it has slid
+
     def start(self, frame: Frame, box: Floats, rng: np.random.Generator) -> None:
         self._template, self._views, self._rng = Template(frame.image, box), Views(frame, box), rng
         self._look_alikes, self._keep_out = LookAlikes(), KeepOut(SAME_PLACE, _VETO)

@@ -12,7 +12,7 @@ _NEARBY_FRAMES = 10
 _BLINK = 2  # frames; a loss this short casts no doubt on what is found in the same place
 _PROBATION = 60  # frames
 _CAUTION = 1.0  # on probation
-_TRUST_IN_USUAL = 2 / 3
+_TRUST_IN_USUAL = 0.85
 _USUAL_RATE, _RECENT_RATE = 0.05, 0.3
 
 
@@ -38,14 +38,16 @@ class Visibility:
     def searching(self) -> bool:
         return self.lost > 0 or self.probation > 0
 
-    def confidence(self, evidence: float, margin: float) -> float:
+    def confidence(self, evidence: float, margin: float, familiarity: float) -> float:
         """`margin` is how far the evidence has cleared the bar.
 
-        A target is followed on less than it takes to say that it is seen. Weak evidence for frame
-        after frame is the mark of a track that has slid onto the background.
+        A target is followed on less than it takes to say that it is seen. Frame after frame with
+        no more evidence than `familiarity` marks a track that has slid onto the background.
         """
-        level = evidence + _TRUST_IN_USUAL * (self.usual - evidence) if margin > 0 else margin
-        log_odds = min(margin - (_CAUTION if self.probation else 0), level)
+        level = evidence + _TRUST_IN_USUAL * (self.usual - evidence) - familiarity
+        log_odds = margin - (_CAUTION if self.probation else 0)
+        if margin > 0:
+            log_odds = min(log_odds, level)
         return 0.5 + 0.5 * math.tanh(log_odds / 2)
 
     def margin(self, evidence: float, leap: bool) -> float:
