@@ -8,7 +8,7 @@ import pytest
 
 from bayestrack import io, simulation
 from tests.pose import stress
-from tests.pose.scenes import PAPER, VGA, errors, recording, table_1_errors, track
+from tests.pose.scenes import PAPER, VGA, circled, errors, recording, table_1_errors, track
 
 WITHIN = "frames within 5 cm and 5°"
 
@@ -66,7 +66,13 @@ def test_table_1(row, data, name):
         frames, poses = zip(*clip, strict=True)
         runs.append(table_1_errors(name, mesh, frames, poses))
     worst, edges = np.max(runs, axis=0), table_1_errors(name, mesh, frames, poses, method="edges")
-    met = not (worst > np.divide(PAPER[name], 2)).any()
+    uneven, runs = np.linspace(0, 200, 200) + 10 * np.sin(np.arange(200) / 20), []
+    for start in (0, 90, 180):
+        picture, color = stress.scenery(rng)[:480, :640], rng.uniform(50, 250, 3)
+        runs.append(table_1_errors(name, mesh, *circled(mesh, start + uneven, picture, color, rng)))
+    fixed = np.max(runs, axis=0)
+    half = np.divide(PAPER[name], 2)
+    met = not (worst > half).any()
 
     def cells(values, digits):
         return ", ".join(f"{x:.{digits}f}" for x in np.compress(np.isfinite(PAPER[name]), values))
@@ -76,7 +82,9 @@ def test_table_1(row, data, name):
         "Paper",
         "Default: the worst of six `simulation.orbit` runs, which start 60° apart",
         "At most half",
-        "Edges alone: the last run",
+        "The worst of three at an uneven pace before a fixed picture, one starting with any "
+        "handle hidden",
+        "Edges alone: the last orbit",
     ]
     row(
         header,
@@ -85,10 +93,13 @@ def test_table_1(row, data, name):
             cells(PAPER[name], 1),
             cells(worst, 2),
             "yes" if met else "**no**",
+            cells(fixed, 2),
             cells(edges, 2),
         ],
     )
     assert met
+    # Nothing in the frames shows the turn of a smooth cup whose handle is hidden.
+    assert not (fixed > half)[: 3 if name == "cup" else 4].any()
 
 
 STRESS = {

@@ -73,6 +73,18 @@ def wander(mesh, n=20):
     ]
 
 
+def circled(mesh, bearings, background, color, rng):
+    """Frames and poses from about 0.8 m, before a picture that stays put and so shows no turn."""
+    poses, angles = [], np.radians(bearings)
+    for angle, sway in zip(angles, np.sin(np.outer(angles, [1.2, 1.5, 1.9])), strict=True):
+        away = np.array([np.cos(angle), np.sin(angle), 0.47 + 0.15 * sway[0]]) / 1.1
+        pose = simulation.look_at(mesh.centre + (0.8 + 0.18 * sway[1]) * away, mesh.centre)
+        poses.append(placed((0.06 * sway[2], 0, 0), (0, 0, 0)) @ pose)
+    options = {"background": background, "light": (0.4, -0.5, -0.75), "noise": 3, "rng": rng}
+    bodies = (simulation.Body(mesh, color, pose) for pose in poses)
+    return [simulation.render([body], VGA, **options) for body in bodies], poses
+
+
 def film(mesh, poses, **options):
     return [picture(mesh, pose, seed=i, **options) for i, pose in enumerate(poses)]
 

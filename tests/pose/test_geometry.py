@@ -8,6 +8,7 @@ from bayestrack import simulation
 from bayestrack.io import read_mesh
 from bayestrack.pose import Mesh, PinholeCamera, rasterize
 from bayestrack.pose._atlas import _N_ROLLS, _match_outlines
+from bayestrack.pose._grain import Grain
 from bayestrack.pose._ground import Ground
 from bayestrack.pose._lines import as_pixels
 from bayestrack.pose._rigid import moved, step_between
@@ -126,6 +127,23 @@ def test_the_ground_measures_an_orbit():
         frame = as_pixels(simulation.render(bodies, camera.matrix, view, size=(160, 120)))
         turns.append(ground.turn(frame, camera._lens, view[:3, 3] / 0.07, view[:3, 2]))
     assert turns == [None, pytest.approx(0.1, abs=0.01)]
+
+
+@pytest.mark.kernel
+def test_the_grain_measures_a_turn():
+    rng, camera = np.random.default_rng(0), PinholeCamera([[200, 0, 40], [0, 200, 40], [0, 0, 1]])
+    upright = simulation.look_at((6, 0, 0), (0, 0, 0))
+    rays = camera.rays(np.mgrid[:80, :80][::-1].reshape(2, -1).T)[:, 0].clip(-0.165, 0.165)
+    bearings = (np.arcsin(6 * np.sin(np.arctan(rays))) - np.arctan(rays)).reshape(80, 80, 1)
+    waves, phases = rng.uniform(8, 25, (2, 80, 1, 4))  # on a cylinder, and other in each row
+    surface = np.column_stack([np.ones(16), np.zeros(16), np.linspace(-0.8, 0.8, 16)])
+    grain, turns = Grain(), []
+    for bearing in 0.02 * np.arange(6):
+        gray = 128 + 3 * np.sin(waves * (bearings + bearing) + phases).sum(axis=2)
+        frame = as_pixels(gray.astype(np.uint8))
+        turns.append(grain.turn(frame, camera._lens, upright, surface, np.empty((0, 3)), 0.015))
+    assert turns[0] is None
+    assert sum(turns[1:]) == pytest.approx(0.1, abs=0.01)
 
 
 def test_what_a_camera_sees_of_a_cube():

@@ -14,7 +14,9 @@ from tests.pose.scenes import (
     PAPER,
     VGA,
     K,
+    backdrop,
     bracket,
+    circled,
     errors,
     film,
     image_box,
@@ -270,6 +272,14 @@ def test_the_ground_shows_the_turn_while_the_handle_is_hidden():
     clip = simulation.orbit(cup, VGA, n_frames=25, start=160, degrees=36, rng=2)
     frames, poses = zip(*clip, strict=True)
     assert_follows(track(frames, poses[0], cup, VGA), poses[1:], cup, metres=0.01, degrees=3)
+
+
+def test_faint_speckles_show_the_turn_while_the_handle_is_hidden():
+    cup, rng = simulation.cup_mesh(), np.random.default_rng(0)
+    speckled = rng.normal(1, 0.03, (len(cup.faces), 1)) * [200, 60, 50]
+    there_and_back = 180 + 20 * np.sin(np.arange(45) / 12)
+    frames, poses = circled(cup, there_and_back, backdrop((640, 480)), speckled, rng)
+    assert_follows(track(frames, poses[0], cup, VGA), poses[1:], cup, metres=0.015, degrees=4)
 
 
 def test_a_turn_that_nothing_shows_is_unknown_until_the_handle_comes_out():

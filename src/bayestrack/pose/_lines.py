@@ -44,10 +44,10 @@ def as_pixels(frame: ArrayLike, shape: tuple[int, ...] | None = None) -> Pixels:
 def project_lines(points: Floats32, pose: Floats, lens: Floats, frame: Pixels) -> Floats:
     lines = np.zeros((len(points), N_COLUMNS))
     for i in range(len(points)):
-        x, y, z = _rotate(pose, points[i, 0], points[i, 1], points[i, 2])
+        x, y, z = rotate(pose, points[i, 0], points[i, 1], points[i, 2])
         depth = z + pose[2, 3]
         u, v, ux, uy, uz, vx, vy, vz = project_point(lens, x + pose[0, 3], y + pose[1, 3], depth)
-        tx, ty, tz = _rotate(pose, points[i, 3], points[i, 4], points[i, 5])
+        tx, ty, tz = rotate(pose, points[i, 3], points[i, 4], points[i, 5])
         nu, nv = vx * tx + vy * ty + vz * tz, -ux * tx - uy * ty - uz * tz
         length = math.sqrt(nu * nu + nv * nv)
         if not (2 < u < frame[1] - 3 and 2 < v < frame[2] - 3 and length > 0):
@@ -68,7 +68,7 @@ def project_lines(points: Floats32, pose: Floats, lens: Floats, frame: Pixels) -
 
 
 @fast_kernel
-def _rotate(pose: Floats, x: float, y: float, z: float) -> tuple[float, float, float]:
+def rotate(pose: Floats, x: float, y: float, z: float) -> tuple[float, float, float]:
     return (
         pose[0, 0] * x + pose[0, 1] * y + pose[0, 2] * z,
         pose[1, 0] * x + pose[1, 1] * y + pose[1, 2] * z,
