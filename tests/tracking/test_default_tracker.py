@@ -192,3 +192,15 @@ def test_a_real_target_that_is_painted_out_is_found_elsewhere(data):
     assert np.mean([estimate.visible for estimate in estimates[10:60]]) <= 0.2
     assert estimates[-1].visible
     assert tracking.overlap(estimates[-1].box, truth[-1]) > 0.5
+
+
+@pytest.mark.parametrize(("familiarity", "visible"), [(0.0, True), (1.5, False)])
+def test_evidence_that_a_cue_gives_to_anything_does_not_keep_a_target_visible(familiarity, visible):
+    class Lukewarm(tracking.Cue):
+        def evidence(self, frame, box):
+            return 1.0
+
+    cue = Lukewarm()
+    cue.familiarity = familiarity
+    tracker = tracking.ParticleTracker(WALL, (60, 40, 20, 20), [cue], rng=0)
+    assert [tracker.update(WALL).visible for _ in range(20)][10:] == [visible] * 10
