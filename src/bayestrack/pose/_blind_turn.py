@@ -42,12 +42,16 @@ class _Record:
     def pace(self) -> float:
         return abs(self._rate)
 
+    @property
+    def agrees(self) -> bool:
+        return abs(self._told - self._shown) < 0.04 + 0.3 * abs(self._shown)
+
     def believes(self, told: float | None, shown: float | None) -> bool:
-        believed = abs(self._told - self._shown) < 0.04 + 0.3 * abs(self._shown)
+        believed = self.agrees and told is not None
         self._rate += 0.2 * ((told or 0.0) - self._rate)
         if told is not None and shown is not None:
             self._told, self._shown = 0.95 * self._told + told, 0.95 * self._shown + shown
-        return believed and told is not None
+        return believed
 
 
 class BlindTurn:
@@ -99,7 +103,9 @@ class BlindTurn:
         last, axis = self._bearings[-1], motion.pose[:3, :3] @ self._handle.axis
         change = math.remainder(math.atan2(y, x) - last, math.tau)
         by_ground = self._ground_turn(frame, motion.pose, axis, z)
-        by_grain = self._grain_turn(frame, motion.pose, fit, math.atan2(y, x))
+        by_grain = None
+        if not (by_ground and self._of_ground.agrees and self._of_ground.pace > _SLOW):
+            by_grain = self._grain_turn(frame, motion.pose, fit, math.atan2(y, x))
         grip, own = _grip(fit.information, axis), _grip(fit.anchored, axis)
         hidden = self._handle.is_hidden(motion.pose)
         if hidden:  # the lines of a sliver would hold to the body

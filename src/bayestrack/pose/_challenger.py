@@ -18,6 +18,7 @@ from bayestrack.pose._portrait import examined
 from bayestrack.pose._recover import adapted, search_frame
 from bayestrack.pose._rigid import step_between
 from bayestrack.pose._rival import Rival
+from bayestrack.pose._slump import Slump, tilted
 
 _PROBATION = 30  # it counts down by 3 in a frame that fits as well as before, else by 1
 
@@ -37,6 +38,7 @@ class Challenger:
     ) -> None:
         self._fitter, self._confidence, self._rng = fitter, confidence, rng
         self._rival, self.doubts = Rival(fitter, rng), Doubts(fitter, found[0], found[1:])
+        self._slump = Slump(fitter, found[0])
         self.probation, self.trusted = 0, True
         self._suspicion = 0  # frames of low confidence in a row
 
@@ -49,10 +51,16 @@ class Challenger:
             self.doubts = Doubts(self._fitter, fits[0], fits[1:])
 
     def challenge(
-        self, frame: Pixels, look: Look, track: Fit, memory: Memory, proposal: Floats | None
+        self,
+        frame: Pixels,
+        look: Look,
+        track: Fit,
+        confidence: float,
+        memory: Memory,
+        proposal: Floats | None,
     ) -> tuple[Fit, Look] | None:
         """A fit that should take over, and its colors. A `proposal` is tried first."""
-        fitter, confidence = self._fitter, self._confidence.of(track, tracking=True)
+        fitter = self._fitter
         self._suspicion = self._suspicion + 1 if confidence < SURE else 0
         if self.probation:
             poor = track.quality() < 0.85 * memory.quality
@@ -66,6 +74,8 @@ class Challenger:
             winner = self._search(frame, track, memory)
         if not winner and (fit := self._other_rotation(frame, look, track, confidence)):
             winner = fit, look
+        if self._slump.calls_for_search(track) or (winner and winner[1] is look):
+            winner = self._other_tilt(frame, look, track, winner, memory) or winner
         if winner and math.hypot(*step_between(track.pose, winner[0].pose)[3:]) > 0.4:
             self.doubts = Doubts(fitter, winner[0], [examined(fitter, frame, track)])
         return winner
@@ -90,6 +100,25 @@ class Challenger:
             return None
         good = fit.quality() > 0.88 * memory.quality
         return (fit, look) if good and lead(fit, examined(fitter, frame, track)) > 0.04 else None
+
+    def _other_tilt(
+        self, frame: Pixels, look: Look, track: Fit, winner: tuple[Fit, Look] | None, memory: Memory
+    ) -> tuple[Fit, Look] | None:
+        """A winner may only have been the first to beat a track that had slipped."""
+        fitter = self._fitter
+        best = winner[0] if winner else track
+        fits = [
+            fit
+            for fit in tilted(fitter, frame, look, track)
+            if fit.quality() > best.quality() + 0.02
+        ]
+        if not fits:
+            return None
+        best = examined(fitter, frame, best)
+        fit = max((examined(fitter, frame, fit) for fit in fits), key=lambda fit: lead(fit, best))
+        # Where part of the object is hidden, a wrong pose can fit the rest better.
+        whole = fit.quality() > 0.88 * memory.quality
+        return (fit, look) if whole and lead(fit, best) > 0.06 else None
 
     def _other_rotation(
         self, frame: Pixels, look: Look, track: Fit, confidence: float

@@ -81,18 +81,18 @@ class Fit(NamedTuple):
     def unmarked(self) -> "Fit":
         return self._replace(counts=self.counts * [1, 1, 1, 0])
 
-    def mean(self, support: Floats) -> float:
+    def mean(self, support: list[float]) -> float:
         """Over the cues, of which those with few lines count less."""
         total = weighted = 1e-9
-        for worth, count, value in zip(_WORTH, self.counts.tolist(), support.tolist(), strict=True):
-            weight = worth * min(count / 32, 1.0)
+        for worth, count, value in zip(_WORTH, self.counts.tolist(), support, strict=True):
+            weight = worth if count > 32 else worth * count / 32
             total, weighted = total + weight, weighted + weight * value
         return weighted / total
 
     def evidence(self) -> float:
         """How much of the object the frame bears out, from 0 to 1."""
         # A few lines at the border of the frame agree with anything.
-        return self.mean(self.support) * min(self.in_view / 0.4, 1.0)
+        return self.mean(self.support.tolist()) * min(self.in_view / 0.4, 1.0)
 
     def quality(self) -> float:
         """How closely the frame has the mesh's outline and edges. Clutter gives up to 0.35."""

@@ -63,7 +63,7 @@ class Follower:
         if finder:
             self._restart(fit.pose, None)
         else:
-            fit = self._go_on(frame, fit)
+            fit = self._go_on(frame, fit, confidence)
         self._viewpoint = fit.viewpoint
         self._learn(frame, fit, confidence)
         self.belief = self._seen(self._motion.pose, fit, confidence)
@@ -94,11 +94,13 @@ class Follower:
         self._challenger.after_jolt()
         return other._replace(offset=offset)
 
-    def _go_on(self, frame: Pixels, fit: Fit) -> Fit:
+    def _go_on(self, frame: Pixels, fit: Fit, confidence: float) -> Fit:
         """Filter the fit into the track, or start again from one that beats it."""
         turn, look = self._blind_turn, self._look
         proposal = turn.look_for_handle(frame, look, fit.pose) if turn else None
-        if winner := self._challenger.challenge(frame, look, fit, self._memory, proposal):
+        if winner := self._challenger.challenge(
+            frame, look, fit, confidence, self._memory, proposal
+        ):
             fit, self._look = winner
             self._restart(fit.pose, self._motion.velocity)
             return fit

@@ -1,6 +1,8 @@
 """A recent clear sight of the object, against which a find somewhere else is checked."""
 
+import math
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,6 +20,14 @@ from bayestrack.pose._rigid import inverted
 _MOST_BYSTANDERS = 4
 _MARKS, _BLOTCHY = 20, 0.08  # what a textured object has at least
 _ALIKE = 0.75  # of the object's own evidence
+_AROUND = np.array([[x, y, 0.0] for x in (0, -2, 2) for y in (0, -2, 2)])  # radii
+
+
+class _Bystander(NamedTuple):
+    pose: Floats  # the latest, in the earlier camera's axes
+    look: Look
+    origin: Floats  # its box in the earlier frame
+    in_sight: bool = True
 
 
 class Memory:
@@ -46,10 +56,12 @@ class Memory:
 
     def bystanders(self, frame: Pixels) -> list[Floats]:
         """The boxes, in this frame, of look-alikes that were in sight together with the object."""
-        for i, (pose, look) in enumerate(self._bystanders):
-            if found := self._followed(frame, self._since @ pose, look):
-                self._bystanders[i] = inverted(self._since) @ found[0].pose, found[1]
-        return [self._fitter.box(self._since @ pose) for pose, _ in self._bystanders]
+        for i, one in enumerate(self._bystanders):
+            found = self._followed(frame, self._since @ one.pose, one.look)
+            if found:
+                one = one._replace(pose=inverted(self._since) @ found[0].pose, look=found[1])
+            self._bystanders[i] = one._replace(in_sight=found is not None)
+        return [self._fitter.box(self._since @ one.pose) for one in self._bystanders]
 
     def objects_to(self, frame: Pixels, look: Look, found: Fit) -> bool:
         """Whether something that has the object's outline is, even so, not the object."""
@@ -100,16 +112,15 @@ class Memory:
         return self._portrait.overflow(self._colors_in(self._frame))
 
     @cached_property
-    def _bystanders(self) -> list[tuple[Floats, Look]]:
-        """Their latest poses, in the earlier camera's axes. At first, those in that frame."""
+    def _bystanders(self) -> list[_Bystander]:
         fitter, own = self._fitter, self._fit.pose
-        found: list[tuple[Floats, Look]] = []
+        found: list[_Bystander] = []
         for _ in range(_MOST_BYSTANDERS):
-            taken = [fitter.box(pose) for pose in (own, *(pose for pose, _ in found))]
+            taken = [fitter.box(own), *(one.origin for one in found)]
             pair = search_frame(fitter, self._frame, self.look, own, None, taken, self._rng)
             if pair is None or not self._is_alike(pair[0]):
                 break
-            found.append((pair[0].pose, pair[1]))
+            found.append(_Bystander(pair[0].pose, pair[1], fitter.box(pair[0].pose)))
         return found
 
     def _followed(self, frame: Pixels, pose: Floats, look: Look) -> tuple[Fit, Look] | None:
@@ -124,18 +135,29 @@ class Memory:
         return fit.unmarked().evidence() > _ALIKE * self._fit.unmarked().evidence()
 
     def _was_there(self, look: Look, found: Fit) -> bool:
-        """Whether the earlier frame shows much the same near this place, clear of the object."""
+        """Whether the earlier frame shows much the same near here, and that is not accounted for.
+
+        The find's own colors show a twin that those of the object's other side have missed.
+        """
         fitter, pose = self._fitter, inverted(self._since) @ found.pose
-        own = fitter.box(self._fit.pose)
-        then = search_frame(
-            fitter, self._frame, look.unmarked(), pose, pose[None, :3, 3], [own], self._rng
-        )
-        if then is None or then[0].evidence() < 0.8 * found.unmarked().evidence():
-            return False
-        if overlap(fitter.box(then[0].pose), own):
-            return False
-        self._bystanders[:] = [*self._bystanders, (pose, look)][-_MOST_BYSTANDERS:]
-        return True
+        known = [one.origin for one in self._bystanders if one.in_sight]
+        known.append(fitter.box(self._fit.pose))
+        for far, places in enumerate((_AROUND[:1], _AROUND)):
+            then = search_frame(
+                fitter, self._frame, look.unmarked(), pose, pose[:3, 3] + places, known, self._rng
+            )
+            if then is None or then[0].evidence() < 0.8 * found.unmarked().evidence():
+                continue
+            origin, place = fitter.box(then[0].pose), pose[:2, 3]
+            nearer = math.dist(place, then[0].pose[:2, 3]) < math.dist(place, self._fit.pose[:2, 3])
+            # Farther off, it may be clutter, or the find may be the object that has come back.
+            if far and not (nearer and then[0].quality() > 0.8 * found.quality()):
+                continue
+            if not any(overlap(origin, box) for box in known):
+                self._bystanders.append(_Bystander(pose, look, origin))
+                del self._bystanders[:-_MOST_BYSTANDERS]
+                return True
+        return False
 
 
 def overlap(box: Floats, other: Floats) -> bool:
