@@ -313,7 +313,18 @@ def test_a_box_is_searched_again_until_the_object_is_in_it(frames):
     assert_follows([tracker.update(frame) for frame in frames[:3]], POSES[:3])
 
 
-@pytest.mark.parametrize(("kind", "seed"), [("covered", 17), ("twin", 0), ("look-alike", 1)])
+def test_a_track_does_not_slip_after_a_face_on_view(data):
+    assert set(stress.play(stress.rendered(data, "tumbles", 9))) <= {"right", "admitted"}
+
+
+def test_a_near_copy_is_left_when_the_object_returns(data):
+    assert stress.play(stress.rendered(data, "look-alike", 43))[-15:] == ["right"] * 15
+
+
+@pytest.mark.parametrize(
+    ("kind", "seed"),
+    [("covered", 17), ("twin", 0), ("twin", 52), ("look-alike", 1)],
+)
 def test_no_confident_wrong_pose(data, kind, seed):
     verdicts = stress.play(stress.rendered(data, kind, seed))
     assert "wrong" not in verdicts

@@ -1,12 +1,11 @@
 """The pinhole camera, with OpenCV's model of lens distortion."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import ArrayLike
 
 from bayestrack._compile import fast_kernel
 from bayestrack._types import Floats
+from bayestrack.pose._numbers import as_numbers
 
 
 class PinholeCamera:
@@ -129,18 +128,6 @@ def _field(distortion: Floats) -> float:
     r2 = np.linspace(0.01, 5, 500) ** 2
     bent = np.sqrt(r2) * np.polyval([k3, k2, k1, 1], r2) / np.polyval([k6, k5, k4, 1], r2)
     return float(r2[np.argmin(np.append(np.diff(bent) > 0, False))])
-
-
-def as_numbers(values: Any, name: str) -> Floats:
-    try:
-        array = np.array(values, dtype=np.float64, order="C")
-    except (TypeError, ValueError):
-        raise TypeError(
-            f"{name} must be an array of numbers, not {type(values).__name__}"
-        ) from None
-    if not np.isfinite(array).all():
-        raise ValueError(f"{name} must hold finite numbers, but has None, NaN or infinity")
-    return array
 
 
 def _checked_matrix(values: ArrayLike) -> Floats:

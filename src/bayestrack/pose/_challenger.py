@@ -6,12 +6,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from bayestrack._types import Floats
+from bayestrack.pose._alternatives import with_alternatives
 from bayestrack.pose._confidence import CLEAR, DOUBTFUL, SURE, Confidence
 from bayestrack.pose._doubts import Doubts
 from bayestrack.pose._fit import Fit, Fitter, Look
 from bayestrack.pose._lead import lead
 from bayestrack.pose._lines import Pixels
-from bayestrack.pose._lookalikes import with_lookalikes
 from bayestrack.pose._memory import Memory
 from bayestrack.pose._motion import LOOSE
 from bayestrack.pose._portrait import examined
@@ -67,7 +67,7 @@ class Challenger:
             self.probation = max(self.probation - (1 if poor else 3), 0)
         if not (self.trusted or self.probation):  # what hid part of the find has moved on
             own = examined(fitter, frame, track)
-            self.doubts = Doubts(fitter, own, with_lookalikes(fitter, frame, look, [own]))
+            self.doubts = Doubts(fitter, own, with_alternatives(fitter, frame, look, [own]))
             self.trusted = True
         winner = None if proposal is None else self._try(frame, look, track, proposal)
         if not winner and (self.probation % 2 or self._suspicion % 4 == 3):

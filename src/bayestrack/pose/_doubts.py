@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from bayestrack._types import Floats
+from bayestrack.pose._alternatives import mirrors, reversed_in_depth
 from bayestrack.pose._fit import Fit, Fitter, Look
 from bayestrack.pose._lead import lead
 from bayestrack.pose._lines import Pixels
-from bayestrack.pose._lookalikes import mirrors, reversed_in_depth
 from bayestrack.pose._motion import LOOSE
 from bayestrack.pose._portrait import examined
 from bayestrack.pose._rigid import step_between, turned_by

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from bayestrack._types import Floats
+from bayestrack.pose._alternatives import with_alternatives
 from bayestrack.pose._confidence import RESUMED, Confidence
 from bayestrack.pose._fit import Fit, Fitter, Look
 from bayestrack.pose._lines import Pixels
-from bayestrack.pose._lookalikes import with_lookalikes
 from bayestrack.pose._memory import Memory, overlap
 from bayestrack.pose._recover import adapted, search_frame
 from bayestrack.pose._rigid import moved, step_between
@@ -35,9 +35,13 @@ class Finder:
     def __init__(
         self, fitter: Fitter, memory: Memory, velocity: Floats, rng: np.random.Generator
     ) -> None:
-        self._fitter, self._memory, self._velocity, self._rng = fitter, memory, velocity, rng
+        self._fitter, self.memory, self._velocity, self._rng = fitter, memory, velocity, rng
         self.frames, self._eased = 0, 0.0
         self._candidate: Floats | None = None  # a pose that has fallen just short
+
+    def doubts(self, fit: Fit) -> bool:
+        """Whether a fit would be believed only once the bar has sunk."""
+        return fit.quality() < _STRICTEST * self.memory.quality
 
     def search(
         self,
@@ -50,7 +54,7 @@ class Finder:
         trusted: bool,
     ) -> Find | None:
         """`last` is the last pose; unless it is `trusted`, a find there is like any other."""
-        fitter, taken = self._fitter, [*taken, *self._memory.bystanders(frame)]
+        fitter, taken = self._fitter, [*taken, *self.memory.bystanders(frame)]
         hunches = [self._hunch(last), *([] if self._candidate is None else [self._candidate])]
         found = search_frame(fitter, frame, look, last, positions, taken, self._rng, hunches)
         if found is None:
@@ -61,23 +65,21 @@ class Finder:
         if confidence.of(fit, tracking=False) < RESUMED:
             return None
         near = np.linalg.norm(jump[:3]) < 1 and turn < 0.3
-        if self._memory.quality < CLUTTER:  # it was never seen, so only the start pose is known
+        if self.memory.quality < CLUTTER:  # it was never seen, so only the start pose is known
             return Find([fit], look, False) if near and fit.quality() > 2 * CLUTTER else None
-        if trusted and near and fit.quality() > _PARTLY * self._memory.quality:
-            unlike = self._memory.looks_unlike(frame, fit, whole=False)
+        if trusted and near and fit.quality() > _PARTLY * self.memory.quality:
+            unlike = self.memory.looks_unlike(frame, fit, whole=False)
             return None if unlike else Find([fit], look, True)
         # The part of an object that still shows can look like the whole, seen from another side.
         speed = max(turn / _FASTEST_TURN, abs(jump[2]) / last[2, 3] / _FASTEST_ZOOM)
         if speed > self.frames + 1 and overlap(fitter.box(fit.pose), fitter.box(last)):
             return None
         fit, look = adapted(fitter, frame, fit, look)
-        if self._memory.objects_to(frame, look, fit):
+        if self.memory.objects_to(frame, look, fit):
             return None
-        fits = with_lookalikes(fitter, frame, look, [fit])
+        fits = with_alternatives(fitter, frame, look, [fit])
         # From far enough away, a part of the object, or a patch on it, passes for the whole.
-        farther = (
-            math.log(fit.pose[2, 3] / self._memory.distance) - 0.15 if positions is None else 0
-        )
+        farther = math.log(fit.pose[2, 3] / self.memory.distance) - 0.15 if positions is None else 0
         convincing = self._convinces(fits[0], max(farther, 0.0), math.hypot(*jump[:2]))
         return Find(fits, look, False) if convincing else None
 
@@ -92,7 +94,7 @@ class Finder:
         self._candidate = fit.pose
         lowest = _LOOSEST + 0.14 * min(aside / 5, 1.0) + 0.3 * farther
         bar = max(_STRICTEST + 0.6 * farther - self._eased, lowest)
-        return fit.quality() >= bar * self._memory.quality
+        return fit.quality() >= bar * self.memory.quality
 
     def _hunch(self, last: Floats) -> Floats:
         """The object may have gone on turning, and coming or going."""

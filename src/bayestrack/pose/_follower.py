@@ -5,11 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from bayestrack._types import Floats
+from bayestrack.pose._afterthought import Afterthought
 from bayestrack.pose._belief import Belief
 from bayestrack.pose._blind_turn import UNKNOWN, BlindTurn
 from bayestrack.pose._challenger import Challenger
 from bayestrack.pose._confidence import CLEAR, DOUBTFUL, LOST, RESUMED, SURE, Confidence, of_outline
-from bayestrack.pose._finder import CLUTTER, Finder
+from bayestrack.pose._finder import CLUTTER, Find, Finder
 from bayestrack.pose._fit import COARSE, FINE, Fit, Fitter, Look
 from bayestrack.pose._lines import Pixels
 from bayestrack.pose._memory import Memory
@@ -45,6 +46,7 @@ class Follower:
         self._confidence = Confidence(fit)
         self._challenger = Challenger(fitter, self._confidence, found or [fit], rng)
         self._finder: Finder | None = None  # while the object is lost
+        self._afterthought: Afterthought | None = None  # after a find elsewhere
         handle = fitter.mesh._handle
         self._blind_turn = handle and BlindTurn(fitter, handle, pose, UNKNOWN if found else 0.0)
         if self._blind_turn:
@@ -55,6 +57,8 @@ class Follower:
 
     def step(self, frame: Pixels, positions: Floats | None, taken: Sequence[Floats]) -> Belief:
         finder = self._finder
+        if self._afterthought and self._afterthought.over:
+            self._afterthought = None
         fit = self._find(finder, frame, positions, taken) if finder else self._follow(frame)
         confidence = self._confidence_of(fit) if fit else 0.0
         if fit is None or confidence < LOST or (not finder and self._fails(frame, fit, confidence)):
@@ -62,6 +66,11 @@ class Follower:
             return self.belief
         if finder:
             self._restart(fit.pose, None)
+        elif self._afterthought and (better := self._afterthought.better(frame, fit, taken)):
+            self._accept(better)
+            self._restart(better.fits[0].pose, None)
+            self.belief = self.belief.lost(confidence)  # so that no one joins the two tracks
+            return self.belief
         else:
             fit = self._go_on(frame, fit, confidence)
         self._viewpoint = fit.viewpoint
@@ -72,6 +81,8 @@ class Follower:
     def move_camera(self, change: Floats) -> None:
         self._motion = self._motion.carried(change)
         self._memory.move_camera(change)
+        if self._afterthought:
+            self._afterthought.move_camera(change, self._memory)
         self.belief = self.belief._replace(pose=change @ self.belief.pose)
 
     def let_go(self) -> None:
@@ -120,9 +131,14 @@ class Follower:
         found = finder.search(frame, look, last, positions, taken, self._confidence, trusted)
         if found is None:
             return None
-        self._look = found.look
-        self._challenger.after_find(found.fits, found.in_place)
+        self._accept(found)
+        if not found.in_place:
+            self._afterthought = Afterthought(self._fitter, finder, look, last, self._confidence)
         return found.fits[0]
+
+    def _accept(self, found: Find) -> None:
+        self._look, self._afterthought = found.look, None
+        self._challenger.after_find(found.fits, found.in_place)
 
     def _fails(self, frame: Pixels, fit: Fit, confidence: float) -> bool:
         """Whether a find on probation has turned out not to be the object."""

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bayestrack._types import Floats, Ints
-from bayestrack.pose._camera import as_numbers
+from bayestrack.pose._numbers import as_numbers
 from bayestrack.pose._rigid import as_pose, cross_matrix, moved
 
 _NEIGHBOURS = 6

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from bayestrack._types import Bools, Floats, Floats32
+from bayestrack.pose._alternatives import nearest_equivalent
 from bayestrack.pose._atlas import Guess, guesses_in_box
 from bayestrack.pose._color_map import against_frame, bin_map, blobs, correlate, peaks
 from bayestrack.pose._fit import COARSE, FINE, Fit, Fitter, Look
 from bayestrack.pose._lead import SHADING
 from bayestrack.pose._lines import NU, NV, SCALE, Pixels, U, V, project_lines
-from bayestrack.pose._lookalikes import nearest_equivalent
 from bayestrack.pose._motion import LOOSE
 from bayestrack.pose._portrait import examined
 from bayestrack.pose._rigid import moved

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from bayestrack._compile import fast_kernel
 from bayestrack._types import Floats
-from bayestrack.pose._camera import as_numbers
+from bayestrack.pose._numbers import as_numbers
 
 
 def as_pose(values: ArrayLike, name: str = "the pose") -> Floats:

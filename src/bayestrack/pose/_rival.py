@@ -9,11 +9,11 @@ import math
 import numpy as np
 
 from bayestrack._types import Floats
+from bayestrack.pose._alternatives import WEAK, loose_turns, mirrors, reversed_in_depth
 from bayestrack.pose._confidence import SURE
 from bayestrack.pose._fit import FINE, Fit, Fitter, Look
 from bayestrack.pose._lead import lead
 from bayestrack.pose._lines import Pixels
-from bayestrack.pose._lookalikes import WEAK, loose_turns, mirrors, reversed_in_depth
 from bayestrack.pose._mesh import Mesh
 from bayestrack.pose._motion import LOOSE
 from bayestrack.pose._portrait import examined

@@ -8,9 +8,9 @@ import math
 
 import numpy as np
 
+from bayestrack.pose._alternatives import WEAK, loose_turns
 from bayestrack.pose._fit import COARSE, FINE, Fit, Fitter, Look
 from bayestrack.pose._lines import Pixels
-from bayestrack.pose._lookalikes import WEAK, loose_turns
 from bayestrack.pose._motion import LOOSE
 from bayestrack.pose._rigid import moved
 

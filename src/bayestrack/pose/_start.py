@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from bayestrack._types import Floats
+from bayestrack.pose._alternatives import with_alternatives
 from bayestrack.pose._atlas import Guess, guesses_in_box
 from bayestrack.pose._color_map import bin_map, box_colors, salient_boxes
 from bayestrack.pose._edges import measure_edges
 from bayestrack.pose._fit import COARSE, FINE, Fit, Fitter, Look
 from bayestrack.pose._lead import SHADING
 from bayestrack.pose._lines import NU, NV, OFFSET, SCALE, STRENGTH, Pixels, U, V
-from bayestrack.pose._lookalikes import with_lookalikes
 from bayestrack.pose._motion import LOOSE
 from bayestrack.pose._portrait import examined
 from bayestrack.pose._rigid import moved, step_between
@@ -142,7 +142,7 @@ def _search(
     score, least = rate(best[0]), plausibility(best[0].pose) - 0.05
     if effort > 1:
         best = [examined(fitter, frame, fitter.fit(frame, look, f.pose, LOOSE, FINE)) for f in best]
-        alike = with_lookalikes(fitter, frame, look, best)
+        alike = with_alternatives(fitter, frame, look, best)
         best = [fit for fit in alike if plausibility(fit.pose) > least] or best
     return Start(score, best, _own_quality(frame, best[0]))
 

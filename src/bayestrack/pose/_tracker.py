@@ -11,12 +11,13 @@ from numpy.typing import ArrayLike
 from bayestrack._frames import as_box
 from bayestrack._types import Floats, Seed
 from bayestrack.pose._belief import Belief
-from bayestrack.pose._camera import PinholeCamera, as_numbers
+from bayestrack.pose._camera import PinholeCamera
 from bayestrack.pose._edge_follower import EdgeFollower
 from bayestrack.pose._fit import Fitter
 from bayestrack.pose._follower import Follower
 from bayestrack.pose._lines import Pixels, as_pixels
 from bayestrack.pose._mesh import Mesh
+from bayestrack.pose._numbers import as_numbers
 from bayestrack.pose._rigid import as_pose, cross_matrix
 from bayestrack.pose._start import Start, pose_in_box, pose_in_cloud
 from bayestrack.pose._start_checks import check_start, start_box

@@ -11,13 +11,13 @@ from bayestrack._frames import as_rgb
 from bayestrack._types import FilePath, Floats, Image, Seed
 from bayestrack.clauses import Answers, Estimate
 from bayestrack.particle_filter import resample
-from bayestrack.pose import Mesh, PinholeCamera, PoseEstimate, PoseTracker, as_pose, find_pose
+from bayestrack.pose import Mesh, PinholeCamera, PoseEstimate, PoseTracker, as_pose
 from bayestrack.scene._color_names import color_name
+from bayestrack.scene._recognize import best_mesh, extent
 from bayestrack.scene._records import Detection, Fixture, Identity, SceneObject
 from bayestrack.scene._tracker import MAX_DETECTIONS, SceneTracker
-from bayestrack.scene._view import CameraView, blocks
+from bayestrack.scene._view import CameraView
 
-_LEAST_SCORE, _GOOD_SCORE = 0.35, 0.65  # of the mesh that fits a box best
 # The depth of a half-hidden object is unsure, so it is reported only above these confidences.
 _TO_START, _TO_GO_ON = 0.8, 0.65
 _STREAK = 3  # clear frames before a track begins: a corner that peeps out can mimic the whole
@@ -133,9 +133,10 @@ class FrameTracker:
             )
         if len(self._watchers) == MAX_DETECTIONS:
             raise ValueError(f"the scene is at its limit of {MAX_DETECTIONS} objects")
-        kind, pose = self._best_mesh(image, view, box, [type] if type else list(self.meshes))
+        meshes = {type: self.meshes[type]} if type else self.meshes
+        kind, pose = best_mesh(image, box, meshes, self.camera, view, self.scene)
         mesh = self.meshes[kind]
-        height = _extent(mesh, np.linalg.inv(view) @ pose)[0][2] - self.scene.floor
+        height = extent(mesh, np.linalg.inv(view) @ pose)[0][2] - self.scene.floor
         if height < -0.1:
             raise ValueError(
                 f"the {kind} would be {-height:.2f} m under the floor: check that the world has z "
@@ -206,46 +207,6 @@ class FrameTracker:
         self._n_tracks += 1
         watcher.track, watcher.streak = self._n_tracks, 0
 
-    def _best_mesh(
-        self, image: Image, view: Floats, box: ArrayLike, kinds: list[str]
-    ) -> tuple[str, Floats]:
-        for thorough in (False, True):
-            found = {
-                kind: find_pose(
-                    image, box, self.meshes[kind], self.camera, up=view[:3, 2], thorough=thorough
-                )
-                for kind in kinds
-            }
-            best = max(score for _, score in found.values())
-            if best > _GOOD_SCORE:
-                break
-        if best < _LEAST_SCORE:
-            raise ValueError(
-                f"none of the meshes ({', '.join(kinds)}) fits what is in the box: draw it closely "
-                "around an object that is in plain sight"
-            )
-        world = np.linalg.inv(view)
-        solids: list[Fixture | SceneObject] = [*self.scene.fixtures, *self.scene.objects().values()]
-
-        def merit(kind: str) -> float:
-            """One image cannot tell small and near from large and far, but the furniture can."""
-            pose, score = found[kind]
-            centre, size = _extent(self.meshes[kind], world @ pose)
-            tops = [
-                s.position[2] + s.size[2] / 2
-                for s in solids
-                if (abs(centre - s.position) < s.size / 2)[:2].all()
-            ]
-            gap = min(abs(centre[2] - size[2] / 2 - top) for top in [self.scene.floor, *tops])
-            behind = any(
-                blocks(world[:3, 3], centre, f.position, f.size) for f in self.scene.fixtures
-            )
-            buried = behind or centre[2] < self.scene.floor
-            return score + 0.08 * bool(gap < 0.02) - 0.2 * bool(buried)
-
-        kind = max(kinds, key=merit)
-        return kind, found[kind][0]
-
     def _where_to_look(
         self, watcher: _Watcher, hidden: list[SceneObject], view: Floats
     ) -> Floats | None:
@@ -265,7 +226,7 @@ class FrameTracker:
         poses = [world @ watcher.tracker.estimate.pose for watcher in seen]
         detections = [
             Detection(
-                *_extent(w.tracker.mesh, pose),
+                *extent(w.tracker.mesh, pose),
                 w.type,
                 w.color,
                 w.track,
@@ -290,12 +251,6 @@ def _coincide(one: _Watcher, other: _Watcher) -> bool:
     mesh = one.tracker.mesh
     gap = (one.tracker.estimate.pose - other.tracker.estimate.pose)[:3] @ np.append(mesh.centre, 1)
     return _looks_like(one, other) and bool(np.linalg.norm(gap) < 0.4 * mesh.radius)
-
-
-def _extent(mesh: Mesh, pose: Floats) -> tuple[Floats, Floats]:
-    """The centre and size of the mesh's bounding box along the world's axes."""
-    low, high = mesh.bounds(pose)
-    return (low + high) / 2, np.maximum(high - low, 1e-3)
 
 
 def _deviation(tracker: PoseTracker) -> float:

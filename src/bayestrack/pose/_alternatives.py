@@ -17,7 +17,7 @@ from bayestrack.pose._solve import inverse
 WEAK = 0.15  # the grip below which a turn is hard to see
 
 
-def with_lookalikes(fitter: Fitter, frame: Pixels, look: Look, fits: list[Fit]) -> list[Fit]:
+def with_alternatives(fitter: Fitter, frame: Pixels, look: Look, fits: list[Fit]) -> list[Fit]:
     """Examined fits, and the poses that would look like the first of them; the best first."""
     first, mesh = fits[0], fitter.mesh
     turns, grip = loose_turns(fitter, first)
