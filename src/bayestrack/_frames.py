@@ -12,10 +12,12 @@ def as_rgb(frame: ArrayLike, shape: tuple[int, ...] | None = None) -> Image:
     """A contiguous RGB array from an RGB, RGBA or gray frame, of `shape` if that is given."""
     if hasattr(frame, "image"):
         raise TypeError(f"a frame must be an array, not a {type(frame).__name__}: give its .image")
+    if frame is None:
+        raise TypeError("the frame is None: check that the video or the camera gave one")
     image = np.asarray(frame)
     if image.dtype != np.uint8:
         raise TypeError(
-            f"a frame must be a uint8 array, not {'None' if frame is None else image.dtype}: "
+            f"a frame must be a uint8 array, not {image.dtype}: "
             "scale it to 0-255 and call .astype('uint8')"
         )
     if not image.size or image.ndim < 2 or image.shape[2:] not in ((), (1,), (3,), (4,)):

@@ -127,6 +127,18 @@ def test_an_interrupt_keeps_the_rows_so_far(cli, monkeypatch, number):
     assert len(pd.read_csv("track.csv")) == 7
 
 
+def test_a_second_interrupt_gives_up_only_the_smoothing(cli, monkeypatch):
+    def interrupt(*_):
+        signal.raise_signal(signal.SIGINT)
+
+    monkeypatch.setattr(tracking.HistogramCue, "learn", interrupt)
+    monkeypatch.setattr(tracking, "smooth_track", interrupt)
+    result = cli("track", "clip.mp4", "--box", BOX, "--method", "color", "--smooth")
+    assert result.code == 128 + signal.SIGINT
+    assert "not smoothed" in result.err
+    assert len(pd.read_csv("track.csv")) == 2
+
+
 def test_the_demo_writes_to_a_new_folder(cli):
     Path("bayestrack-demo-track").mkdir()
     result = cli("demo")

@@ -194,13 +194,53 @@ def test_a_real_target_that_is_painted_out_is_found_elsewhere(data):
     assert tracking.overlap(estimates[-1].box, truth[-1]) > 0.5
 
 
-@pytest.mark.parametrize(("familiarity", "visible"), [(0.0, True), (1.5, False)])
-def test_evidence_that_a_cue_gives_to_anything_does_not_keep_a_target_visible(familiarity, visible):
+@pytest.mark.parametrize(
+    ("first", "familiarity", "visible"), [(4, 0.0, True), (4, 1.5, False), (1, 1.5, True)]
+)
+def test_evidence_that_sinks_to_what_a_cue_gives_to_anything(first, familiarity, visible):
     class Lukewarm(tracking.Cue):
         def evidence(self, frame, box):
-            return 1.0
+            return first if frame.index < 8 else 1.0
 
     cue = Lukewarm()
     cue.familiarity = familiarity
     tracker = tracking.ParticleTracker(WALL, (60, 40, 20, 20), [cue], rng=0)
-    assert [tracker.update(WALL).visible for _ in range(20)][10:] == [visible] * 10
+    assert [tracker.update(WALL).visible for _ in range(60)][50:] == [visible] * 10
+
+
+def test_a_twin_that_travels_with_the_camera_is_not_seized():
+    ground, frames = landscape((400, 480), 0), []
+    patch = np.random.default_rng(1).integers(0, 256, (4, 4, 3)).repeat(4, 0).repeat(4, 1)
+    corners = np.random.default_rng(0).integers(0, 40, (40, 2))
+    for index, (x, y) in enumerate(corners):
+        frames.append(ground[y : y + 240, x : x + 320].copy())
+        frames[-1][180:196, 40:56] = patch
+        if index < 20:
+            frames[-1][100 - y : 116 - y, 250 - x : 266 - x] = patch
+    estimates = follow(tracking.Tracker, frames, (*(250, 100) - corners[0], 16, 16))
+    assert [estimate.visible for estimate in estimates] == [True] * 20 + [False] * 20
+
+
+def test_a_constant_factor_in_a_cues_likelihood_changes_nothing():
+    class Constant(tracking.Cue):
+        def log_likelihood(self, frame, boxes):
+            boxes += 50  # nor does scribbling on the boxes
+            return np.full(len(boxes), -5.0)
+
+    scene = BoxScene(20, hidden=range(8, 12), rng=0)
+    trackers = [
+        tracking.Tracker(scene.frame(0), scene.boxes[0], extra_cues=cues, rng=0)
+        for cues in ((), Constant())
+    ]
+    for frame in scene:
+        plain, shifted = (tracker.update(frame) for tracker in trackers)
+        assert shifted.box == pytest.approx(plain.box)
+        assert shifted.confidence == pytest.approx(plain.confidence)
+
+
+def test_estimates_and_boxes_are_not_mixed_up():
+    estimates = [tracking.Estimate((1, 1, 5, 5), 1.0, True)]
+    with pytest.raises(TypeError, match=r"estimate's \.box"):
+        tracking.score(estimates, [(1, 1, 5, 5)])
+    with pytest.raises(TypeError, match="one Estimate for each frame"):
+        tracking.smooth_track([estimates])

@@ -133,7 +133,7 @@ def test_particles_and_their_largest_weight_are_exposed():
     [
         ((WALL[:100],), "160x100 but the first was 160x120"),
         ((WALL / 255,), "uint8"),
-        ((None,), "not None"),
+        ((None,), "frame is None"),
         ((WALL[..., :2],), "shape"),
         ((np.zeros((1, 20_000), np.uint8),), "limit"),
         ((WALL, np.zeros((3, 3))), "homography"),

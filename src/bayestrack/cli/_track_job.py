@@ -10,7 +10,7 @@ import numpy as np
 
 from bayestrack import io, plot, tracking
 from bayestrack._types import Floats, Image
-from bayestrack.cli._common import Box
+from bayestrack.cli._common import Box, tell
 from bayestrack.cli._track_loop import each_frame
 
 COLUMNS = ["frame", "time", "x", "y", "width", "height", "confidence", "visible"]
@@ -55,10 +55,11 @@ class TrackJob:
                     film(plot.draw_estimate(image, rows[-1], particles), time)
             speed = len(rows) / (perf_counter() - started)
             tracks = list(zip(*rows, strict=True))
-            paths = [
-                tracking.smooth_track(track) if smooth else np.array([e.box for e in track])
-                for track in tracks
-            ]
+            paths = [np.array([e.box for e in track]) for track in tracks]
+            try:
+                paths = [tracking.smooth_track(track) for track in tracks] if smooth else paths
+            except KeyboardInterrupt:  # a second Ctrl-C, likely while the smoother compiles
+                tell("the boxes are not smoothed")
             _write_table(table, times, tracks, paths)
         seen = np.mean([estimate.visible for row in rows for estimate in row])
         print(

@@ -24,7 +24,8 @@ def draw_estimate(
 ) -> Image:
     """A copy of the frame with each box, the particles' centres and confidence bars (fig. 11).
 
-    A box and its bar are green while the target is visible, and red while it is lost.
+    A box and its bar are green while the target is visible, and red while it is lost. Several
+    targets are numbered from 0.
     """
     picture = PIL.Image.fromarray(as_rgb(frame))
     draw = PIL.ImageDraw.Draw(picture)
@@ -32,13 +33,15 @@ def draw_estimate(
     if particles is not None:
         boxes = np.asarray(particles, dtype=np.float64)
         draw.point((boxes[:, :2] + boxes[:, 2:] / 2).ravel().tolist(), fill=_PARTICLE)
-    for index, each in enumerate([estimate] if isinstance(estimate, Estimate) else estimate):
+    estimates = [estimate] if isinstance(estimate, Estimate) else estimate
+    for index, each in enumerate(estimates):
         color = _SEEN if each.visible else _LOST
         x, y, width, height = each.box
         draw.rectangle((x, y, x + width, y + height), outline=color, width=2 * pen)
         left = 6 * pen * index
         draw.rectangle((left, 0, left + 4 * pen, rows), fill="black")
         draw.rectangle((left, rows * (1 - each.confidence), left + 4 * pen, rows), fill=color)
-        label = f"{each.confidence:.2f}" + ("" if each.visible else " lost")
+        label = f"#{index} " if len(estimates) > 1 else ""
+        label += f"{each.confidence:.2f}" + ("" if each.visible else " lost")
         draw.text((x, y - 13 * pen), label, color, _font(11 * pen), stroke_width=1, stroke_fill=0)
     return np.array(picture)

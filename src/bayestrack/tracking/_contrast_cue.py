@@ -21,6 +21,7 @@ _SEARCH_SAMPLES = 40_000
 _GAIN, _ENOUGH = 8.0, 0.4
 
 _GROWTH, _SURROUND_WEIGHT = 0.35, 0.8
+_BIAS_SHARE = 0.7
 _SPAN, _SIDE = 2.5, 50  # a box's colors are counted in a window of so many boxes and samples
 
 
@@ -50,6 +51,8 @@ class ContrastCue(Cue):
         self._rng, self._size = rng, box[2:]
         self._target, self._around = self._histograms(frame, box)
         self._remembered = self._target
+        # The first box is right, so most of a push to resize it is a bias of these colors.
+        self._bias = _BIAS_SHARE * self._growth(frame, box)
 
     def propose(self, frame: Frame, prediction: Prediction) -> Floats:
         if not prediction.searching:
@@ -75,11 +78,12 @@ class ContrastCue(Cue):
 
         The filters only measure change, so without this their errors of size would add up.
         """
+        return np.asarray(box[2:] * np.exp(self._growth(frame, box) - self._bias))
+
+    def _growth(self, frame: Frame, box: Floats) -> Floats:
         likeness = np.sqrt(self._histograms(frame, box, _RESIZED)) @ self._root_histogram()
         wider, narrower, taller, shorter = likeness[::2] - _SURROUND_WEIGHT * likeness[1::2]
-        return np.asarray(
-            box[2:] * np.exp([_GROWTH * (wider - narrower), _GROWTH * (taller - shorter)])
-        )
+        return _GROWTH * np.array([wider - narrower, taller - shorter])
 
     def evidence(self, frame: Frame, box: Floats) -> float:
         """By how much the box's colors are more like the target's than like those around it."""

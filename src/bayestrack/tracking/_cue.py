@@ -94,7 +94,11 @@ class Cue:
         return box[2:]
 
     def evidence(self, frame: Frame, box: Floats) -> float:
-        """The log-odds that the estimate shows the target. The sum over cues is its confidence."""
+        """The log-odds that the estimate shows the target. The sum over cues is its confidence.
+
+        By default it is the box's `log_likelihood`, counted from its best value while that is
+        negative.
+        """
         return float(self.log_likelihood(frame, box[np.newaxis])[0])
 
     def turn(self, frame: Frame, box: Floats) -> float:

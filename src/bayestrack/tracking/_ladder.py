@@ -20,7 +20,8 @@ _FADE = 0.8  # toward the box's corners, which mostly show background
 class Ladder:
     """Takes features from a row of boxes, and learns a filter that peaks at the right one.
 
-    From one rung to the next, (log width, log height, turn) changes by `step`.
+    From one rung to the next, (log width, log height, turn) changes by `step`. `peak` is the
+    height of the latest response.
     """
 
     def __init__(self, frame: Frame, box: Floats, step: Floats, count: int) -> None:
@@ -56,6 +57,7 @@ class Ladder:
             self._synthesis @ _respond(self._sample, self._numerator, self._denominator)
         ).real
         self._found = float(self._fine[response.argmax()]) if response.any() else 0.0
+        self.peak = float(response.max())
         return self._found
 
     def learn(self) -> None:

@@ -12,7 +12,7 @@ from bayestrack.tracking._template import Template
 
 MAX_LOOK_ALIKES = 4
 SAME_PLACE = 0.6  # box sizes
-_STILL_ITSELF = 0.6  # the least match
+_STILL_ITSELF, _SURELY_ITSELF = 0.6, 0.8  # matches
 _REACH = 5  # cells that a look-alike may move in a frame
 
 
@@ -31,7 +31,12 @@ class LookAlikes:
         shift, (rows, columns) = np.array([*camera_shift, 0, 0]), frame.image.shape[:2]
         held = []
         for other in self._all:
-            other.box, match = other.template.find_near(frame.image, other.box + shift, _REACH)
+            box, match = other.template.find_near(frame.image, other.box + shift, _REACH)
+            if match < _SURELY_ITSELF and (np.abs(camera_shift) > 0.3 * box[2:]).any():
+                # It may be travelling with the camera.
+                carried = other.template.find_near(frame.image, other.box, _REACH)
+                box, match = carried if carried[1] > match else (box, match)
+            other.box = box
             if frame.index % 3 == 0:
                 other.template.learn(frame.image, other.box, 0.3)
             x, y, width, height = other.box.tolist()

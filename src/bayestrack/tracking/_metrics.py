@@ -66,7 +66,10 @@ def score(boxes: ArrayLike, truth: ArrayLike) -> Score:
 
 
 def _pairs(boxes: ArrayLike, truth: ArrayLike) -> tuple[Floats, Floats]:
-    a, b = np.asarray(boxes, dtype=np.float64), np.asarray(truth, dtype=np.float64)
+    try:
+        a, b = np.asarray(boxes, dtype=np.float64), np.asarray(truth, dtype=np.float64)
+    except TypeError:
+        raise TypeError("boxes and truth must hold numbers: give each estimate's .box") from None
     if a.shape != b.shape or a.shape[-1:] != (4,):
         raise ValueError(
             f"boxes and truth must both have shape (n, 4), not {a.shape} and {b.shape}"

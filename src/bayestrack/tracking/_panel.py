@@ -22,11 +22,11 @@ def propose(cues: Sequence[Cue], frame: Frame, prediction: Prediction) -> Predic
         if turn:
             box, proposals = upright(prediction.box, turn), upright(prediction.proposals, turn)
             shown = Prediction(box, prediction.searching, prediction.camera_shift, proposals)
-        boxes = np.asarray(cue.propose(frame, shown), dtype=np.float64)
-        if boxes.size:
-            boxes = shaped_like(
-                _checked(boxes, cue, "propose", len(boxes), 4), prediction.box, turn
-            )
+        boxes = cue.propose(frame, shown)
+        if boxes is not None and np.size(boxes):
+            boxes = np.atleast_2d(boxes)
+            boxes = _checked(boxes, cue, "propose", len(boxes), 4)
+            boxes = shaped_like(boxes, prediction.box, turn)
             prediction = replace(prediction, proposals=np.vstack([prediction.proposals, boxes]))
     return prediction
 
@@ -34,7 +34,7 @@ def propose(cues: Sequence[Cue], frame: Frame, prediction: Prediction) -> Predic
 def log_likelihood(cues: Sequence[Cue], frame: Frame, boxes: Floats) -> Floats:
     total, plain = np.zeros(len(boxes)), upright(boxes, frame.turn)
     for cue in _with("log_likelihood", cues):
-        scores = cue.log_likelihood(frame, boxes if cue.turns else plain)
+        scores = cue.log_likelihood(frame, (boxes if cue.turns else plain).copy())
         total += _checked(scores, cue, "log_likelihood", len(boxes))
     return total
 
@@ -54,13 +54,22 @@ def turn(cues: Sequence[Cue], frame: Frame, box: Floats) -> float:
     return sum(float(_checked(cue.turn(frame, box), cue, "turn")) for cue in _with("turn", cues))
 
 
-def evidence(cues: Sequence[Cue], frame: Frame, box: Floats) -> float:
-    plain = upright(box, frame.turn)
-    return sum(
-        float(_checked(cue.evidence(frame, box if cue.turns else plain), cue, "evidence"))
-        for cue in cues
-        if _has(cue, "evidence") or _has(cue, "log_likelihood")
-    )
+def evidence(cues: Sequence[Cue], frame: Frame, box: Floats, best: dict[int, float]) -> float:
+    """`best` keeps the most that each cue with only a likelihood has given.
+
+    A likelihood may have any constant factor. One that is never positive counts from its best.
+    """
+    total, plain = 0.0, upright(box, frame.turn)
+    for index, cue in enumerate(cues):
+        own = _has(cue, "evidence")
+        if own or _has(cue, "log_likelihood"):
+            shown = (box if cue.turns else plain).copy()
+            value = float(_checked(cue.evidence(frame, shown), cue, "evidence"))
+            if not own and value > -np.inf:
+                best[index] = max(best.get(index, value), value)
+                value -= min(best[index], 0)
+            total += value
+    return total
 
 
 def learn(cues: Sequence[Cue], frame: Frame, box: Floats, confidence: float) -> None:

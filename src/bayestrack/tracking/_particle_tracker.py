@@ -77,7 +77,7 @@ class ParticleTracker:
         self,
         frame: ArrayLike,
         box: ArrayLike,
-        cues: Sequence[Cue],
+        cues: Cue | Sequence[Cue],
         *,
         dynamics: Dynamics | None = None,
         moving_camera: bool = False,
@@ -88,10 +88,13 @@ class ParticleTracker:
         first = as_box(box, image.shape)
         if not isinstance(n_particles, int | np.integer) or not 1 <= n_particles <= MAX_PARTICLES:
             raise ValueError(f"n_particles must be 1 to {MAX_PARTICLES:,}, not {n_particles!r}")
-        self.cues = tuple(cues)
+        self.cues = (cues,) if isinstance(cues, Cue) else tuple(cues)
         if not self.cues or not all(isinstance(cue, Cue) for cue in self.cues):
             raise TypeError("cues must hold one or more instances of subclasses of tracking.Cue")
+        if not isinstance(dynamics, Dynamics | None):
+            raise TypeError(f"dynamics must be a tracking.Dynamics, not {dynamics!r}")
         self.dynamics = dynamics or Dynamics()
+        self._best_evidence: dict[int, float] = {}
         self._rng = np.random.default_rng(rng)
         self._shape, self._index, self._visibility = image.shape, 0, Visibility()
         self.estimate = Estimate(tuple(first.tolist()), 1.0, True)
@@ -146,10 +149,12 @@ class ParticleTracker:
         margin = self._visibility.margin(evidence, leap)
         familiarity = sum(cue.familiarity for cue in self.cues)
         confidence = visibility.confidence(evidence, margin, familiarity)
+        visible = confidence >= 0.5
 
         if not visibility.searching:
             self.turn += _panel.turn(self.cues, frame, box)
-            _panel.learn(self.cues, frame, box, confidence)
+            if visible:
+                _panel.learn(self.cues, frame, box, confidence)
             if self._camera and not prediction.searching and not leap:
                 self._camera.learn(mode[0, :2] - center(prediction.box), box[2] * box[3])
         if visibility.lost:
@@ -165,7 +170,7 @@ class ParticleTracker:
         self._index, self._visibility = frame.index, visibility
         self.particles = upright(boxes, frame.turn)
         shown = upright(to_boxes(mode)[0], self.turn)
-        self.estimate = Estimate(tuple(shown.tolist()), confidence, confidence >= 0.5)
+        self.estimate = Estimate(tuple(shown.tolist()), confidence, visible)
         return self.estimate
 
     def _predict(self, frame: Frame, camera_motion: Floats | None) -> tuple[Floats, Prediction]:
@@ -181,7 +186,8 @@ class ParticleTracker:
         if shift is None:
             shift = ahead[0, :2] - self._mode[0, :2]
         ahead[:, :2] += ahead[:, 4:]
-        prediction = Prediction(to_boxes(ahead)[0], self._visibility.searching, shift, NO_BOXES)
+        searching = self._visibility.searching or not self.estimate.visible
+        prediction = Prediction(to_boxes(ahead)[0], searching, shift, NO_BOXES)
         return camera_motion, _panel.propose(self.cues, frame, prediction)
 
     def _assess(
@@ -194,7 +200,7 @@ class ParticleTracker:
         if not (0 <= mode[0, 0] <= self._shape[1] and 0 <= mode[0, 1] <= self._shape[0]):
             return weights, mode, box, -math.inf
         box = _panel.resize(self.cues, frame, box)
-        return weights, mode, box, _panel.evidence(self.cues, frame, box)
+        return weights, mode, box, _panel.evidence(self.cues, frame, box, self._best_evidence)
 
     def _coast(self, states: Floats) -> None:
         """A poor match says nothing about the size, and the target will be back in the frame."""

@@ -1,6 +1,7 @@
 """The cue that searches the whole frame, and knows what is not the target."""
 
 import math
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -41,7 +42,7 @@ class SearchCue(Cue):
         self._prediction = Prediction(box, False, np.zeros(2), NO_BOXES)
         self._sweep, self._band = 0, 0
         self._tried: list[Floats] = []
-        self._survey(frame, box)
+        self._survey(frame, box, range(self._count_bands(frame, box[2:])))
 
     @property
     def look_alikes(self) -> Floats:
@@ -77,11 +78,12 @@ class SearchCue(Cue):
         self._views.accept(frame, box)
         self._look_alikes.drop_at(box)
         if frame.index % _SURVEY_EVERY == 0 and confidence > _SURE:
-            self._survey(frame, box)
+            self._survey(frame, box, [frame.index // _SURVEY_EVERY])
 
-    def _survey(self, frame: Frame, target: Floats) -> None:
-        band = frame.index // _SURVEY_EVERY
-        boxes = _away(self._scan(frame, target[2:], band, MAX_LOOK_ALIKES + 2)[0][:, :4], target)
+    def _survey(self, frame: Frame, target: Floats, bands: Iterable[int]) -> None:
+        count = MAX_LOOK_ALIKES + 2
+        matches = [self._scan(frame, target[2:], band, count)[0] for band in bands]
+        boxes = _away(_best_first(matches)[:count], target)
         self._views.reject(frame, boxes, surely=True)
         self._look_alikes.add(frame, self._template, boxes, _ALIKE * self._usual)
 
@@ -92,26 +94,34 @@ class SearchCue(Cue):
         found, spent, last = [], 0, self._sweep + len(scales)
         while spent < _BUDGET and self._sweep < last:
             size = self._size * scales[self._sweep % len(scales)]
-            matches, bands, cells = self._scan(frame, size, self._band, 6)
+            matches, cells = self._scan(frame, size, self._band, 6)
             found.append(matches)
             spent += cells
-            self._band = (self._band + 1) % bands
+            self._band = (self._band + 1) % self._count_bands(frame, size)
             self._sweep += self._band == 0
-        matches = np.concatenate(found)
-        return matches[np.argsort(-matches[:, 4]), :4]
+        return _best_first(found)
 
-    def _scan(self, frame: Frame, size: Floats, band: int, count: int) -> tuple[Floats, int, int]:
-        """The best matches in one band of the frame, the number of bands, and the cells in one."""
+    def _count_bands(self, frame: Frame, size: Floats) -> int:
+        width, height = self._template.cell_size(size)
+        return math.ceil(math.prod(frame.image.shape[:2]) / (width * height * _BAND_CELLS))
+
+    def _scan(self, frame: Frame, size: Floats, band: int, count: int) -> tuple[Floats, int]:
+        """The best matches in one band of the frame, and the number of cells in it."""
         rows, columns = frame.image.shape[:2]
         width, height = self._template.cell_size(size)
-        bands = math.ceil(rows * columns / (width * height * _BAND_CELLS))
+        bands = self._count_bands(frame, size)
         down = math.ceil(rows / bands / height) + self._template.shape[0]
         across = math.ceil(columns / width) + self._template.shape[1]
         # The grid shifts from sweep to sweep, so that each place is soon well aligned.
         x, y = self._rng.uniform(-0.5, 0.5, 2) * (width, height)
         x, y = x + columns / 2, y + (band % bands + 0.5) * rows / bands
         cell = np.array([x - width / 2, y - height / 2, width, height])
-        return self._template.find(frame.image, cell, (down, across), count), bands, down * across
+        return self._template.find(frame.image, cell, (down, across), count), down * across
+
+
+def _best_first(found: list[Floats]) -> Floats:
+    matches = np.concatenate(found)
+    return matches[np.argsort(-matches[:, 4]), :4]
 
 
 def _away(boxes: Floats, box: Floats) -> Floats:

@@ -30,6 +30,12 @@ def smooth_track(estimates: Sequence[Estimate], stiffness: float | None = None) 
 
     if stiffness is not None and not 0 < stiffness < np.inf:
         raise ValueError(f"stiffness must be a positive number, not {stiffness!r}")
+    estimates = list(estimates)
+    if not all(isinstance(estimate, Estimate) for estimate in estimates):
+        raise TypeError(
+            "smooth_track takes one Estimate for each frame, not boxes or lists: "
+            "split a MultiTracker's results by target with zip(*results)"
+        )
     boxes = np.array([estimate.box for estimate in estimates], dtype=np.float64).reshape(-1, 4)
     seen = np.array([estimate.confidence > _HINT for estimate in estimates], dtype=bool)
     if seen.sum() < 3:

@@ -13,6 +13,7 @@ _BLINK = 2  # frames; a loss this short casts no doubt on what is found in the s
 _PROBATION = 60  # frames
 _CAUTION = 1.0  # on probation
 _TRUST_IN_USUAL = 0.85
+_FIRST_FRAMES, _DECLINE = 5, 1.0
 _USUAL_RATE, _RECENT_RATE = 0.05, 0.3
 
 
@@ -33,6 +34,7 @@ class Visibility:
     usual: float = _PLAIN_BAR + _BELOW_USUAL
     recent: float = 0.0
     bar: float = _PLAIN_BAR
+    first: float = 0.0
 
     @property
     def searching(self) -> bool:
@@ -42,9 +44,11 @@ class Visibility:
         """`margin` is how far the evidence has cleared the bar.
 
         A target is followed on less than it takes to say that it is seen. Frame after frame with
-        no more evidence than `familiarity` marks a track that has slid onto the background.
+        no more evidence than `familiarity` marks a track that has slid onto the background,
+        unless the target gave little more in its `first` frames, as it may in gray or in the dark.
         """
-        level = evidence + _TRUST_IN_USUAL * (self.usual - evidence) - familiarity
+        level = evidence + _TRUST_IN_USUAL * (self.usual - evidence)
+        level -= min(familiarity, self.first - _DECLINE)
         log_odds = margin - (_CAUTION if self.probation else 0)
         if margin > 0:
             log_odds = min(log_odds, level)
@@ -68,6 +72,7 @@ class Visibility:
         recent = self.recent + rate * (evidence - self.recent)
         if recent < max(self.usual - _NEAR_USUAL, _PLAIN_BAR) and (found or self.probation > 1):
             probation = _PROBATION if found else self.probation - 1
-            return Visibility(self.seen, 0, probation, self.usual, recent, recent + _MARGIN)
+            return replace(self, lost=0, probation=probation, recent=recent, bar=recent + _MARGIN)
         usual = self.usual + max(_USUAL_RATE, 1 / (self.seen + 2)) * (evidence - self.usual)
-        return Visibility(self.seen + 1, 0, 0, usual, recent, sure)
+        first = self.first + (self.seen < _FIRST_FRAMES) * (evidence - self.first) / (self.seen + 1)
+        return Visibility(self.seen + 1, 0, 0, usual, recent, sure, first)
