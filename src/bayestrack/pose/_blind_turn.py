@@ -26,6 +26,7 @@ _TEXTURED = 0.2
 _SHOWING = 0.08  # the share of the handle that has to stick out
 _SIGHTINGS = 12  # frames with the turn in view, before their rate is trusted
 _MEMORY = 48  # frames
+_HEARING, _RETRIAL = 8, 48  # frames: a ground that disagrees is read for so many in so many
 _STILL, _SLOW = 0.001, 0.006  # radians a frame
 _DRIFT = 0.03  # radians a frame, by which a turn that nothing shows may differ from its rate
 # A large turn does not move the pose along a straight line.
@@ -66,7 +67,7 @@ class BlindTurn:
         self._fitter, self._handle = fitter, handle
         self._axes, self._ground = look_at_origin(-handle.axis), Ground()
         self._grain, self._of_ground, self._of_grain = Grain(), _Record(), _Record()
-        self._rate = 0.0
+        self._rate, self._disbelief = 0.0, 0
         self.restart(pose, deviation)
 
     def restart(self, pose: Floats, deviation: float) -> None:
@@ -156,6 +157,10 @@ class BlindTurn:
 
     def _ground_turn(self, frame: Pixels, pose: Floats, axis: Floats, eye: float) -> float | None:
         """An object that stands does so on the end that is away from the camera."""
+        self._disbelief = 0 if self._of_ground.agrees else self._disbelief + 1
+        if self._disbelief % _RETRIAL > _HEARING:
+            self._ground = Ground()
+            return None
         pivot, height = self._handle.pivot, self._handle.ends[eye < 0]
         foot = pose[:3, :3] @ pivot + pose[:3, 3] + height * axis
         return self._ground.turn(frame, self._fitter.camera._lens, foot, axis)

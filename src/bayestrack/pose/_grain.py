@@ -99,9 +99,12 @@ def _sample(
             gray[k] = 0.0
             if 0 < u < width and 0 < v < height:
                 pixel, a, b = locate(width, height, u, v)
-                for c in range(3):
-                    at = pixel * stride + c * channel
-                    gray[k] += interpolate(data, at, stride, stride * width, a, b) / 3
+                at, down = pixel * stride, stride * width
+                gray[k] = (
+                    interpolate(data, at, stride, down, a, b)
+                    + interpolate(data, at + channel, stride, down, a, b)
+                    + interpolate(data, at + 2 * channel, stride, down, a, b)
+                ) / 3
         mean = 0.0
         for k in range(_LENGTH):
             bend = gray[k + _SPAN] - (gray[k] + gray[k + 2 * _SPAN]) / 2
