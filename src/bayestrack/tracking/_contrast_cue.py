@@ -83,7 +83,7 @@ class ContrastCue(Cue):
     def _growth(self, frame: Frame, box: Floats) -> Floats:
         likeness = np.sqrt(self._histograms(frame, box, _RESIZED)) @ self._root_histogram()
         wider, narrower, taller, shorter = likeness[::2] - _SURROUND_WEIGHT * likeness[1::2]
-        return _GROWTH * np.array([wider - narrower, taller - shorter])
+        return np.array([_GROWTH * (wider - narrower), _GROWTH * (taller - shorter)])
 
     def evidence(self, frame: Frame, box: Floats) -> float:
         """By how much the box's colors are more like the target's than like those around it."""
