@@ -3,7 +3,7 @@
 import numpy as np
 from numpy import float32
 
-from bayestrack._compile import fast_kernel
+from bayestrack._compile import fast_kernel, kernel
 from bayestrack._types import Floats, Floats32, Image
 from bayestrack.tracking._boxes import resize_box
 from bayestrack.tracking._maps import take_peaks
@@ -43,7 +43,9 @@ class Template:
 
     def find(self, image: Image, cell: Floats, shape: tuple[int, int], count: int) -> Floats:
         """The best rows of (box, match) in a grid of this shape around one of its cells."""
-        return _find(image, self._picture, cell, shape, count)
+        # Inside another kernel, `_match` would round differently once it came from the cache.
+        region = picture(image, cell, (float(shape[1]), float(shape[0])), shape)
+        return _best_boxes(_match(region, self._picture), self.shape, cell, count)
 
     def find_near(self, image: Image, box: Floats, reach: int) -> tuple[Floats, float]:
         shape = self.shape[0] + 2 * reach, self.shape[1] + 2 * reach
@@ -68,12 +70,10 @@ def picture(
     return patch
 
 
-@fast_kernel
-def _find(
-    image: Image, template: Floats32, cell: Floats, shape: tuple[int, int], count: int
-) -> Floats:
-    (rows, columns), (_, height, width) = shape, template.shape
-    matches = _match(picture(image, cell, (float(columns), float(rows)), shape), template)
+@kernel
+def _best_boxes(matches: Floats, shape: tuple[int, int], cell: Floats, count: int) -> Floats:
+    height, width = shape
+    rows, columns = matches.shape[0] + height - 1, matches.shape[1] + width - 1
     peaks = take_peaks(matches, count, 3 * height // 4, 3 * width // 4)
     found = np.empty((len(peaks), 5))
     for k in range(len(peaks)):
