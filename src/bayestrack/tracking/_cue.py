@@ -64,7 +64,8 @@ class Cue:
     """One source of evidence about one target. Write the methods that yours has a use for.
 
     For each frame the tracker calls `propose`, `log_likelihood`, `resize` and `evidence`, and then
-    `turn` and `learn` unless the target is lost or in doubt. Boxes are `(x, y, width, height)`.
+    `turn` unless the target is lost or in doubt, and `learn` if it is also visible. Boxes are
+    `(x, y, width, height)`.
 
     Attributes
     ----------
@@ -72,7 +73,8 @@ class Cue:
         Whether the cue's boxes are turned by `frame.turn` about their centres, and not upright.
     familiarity : float
         The evidence that the cue comes to give to whatever it learns from, target or not. A target
-        is reported visible only while its usual evidence is above the cues' sum of this.
+        is reported visible only while its usual evidence is above the cues' sum of this, or is
+        still near that of its first frames.
     """
 
     turns = False
